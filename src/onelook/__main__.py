@@ -1,0 +1,3 @@
+from onelook.cli.main import main
+
+main()

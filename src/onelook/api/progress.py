@@ -1,0 +1,84 @@
+"""Showing a run to a person, from its events."""
+
+from typing import Self
+
+from rich.progress import BarColumn, Progress, TaskProgressColumn
+
+from onelook.api.console import console, is_quiet, log
+from onelook.core.run import Event
+from onelook.core.units import count, format_duration
+
+_SETTLED = 4.0  # seconds of training after which its pace can be trusted
+
+
+class RunDisplay:
+    """Call it with each event, inside `with`."""
+
+    def __init__(self) -> None:
+        columns = ("{task.description}", BarColumn(), TaskProgressColumn(), "{task.fields[left]}")
+        hidden = is_quiet() or not console.is_terminal
+        self._bar = Progress(
+            *columns, console=console, auto_refresh=False, transient=True, disable=hidden
+        )
+        self._task = self._bar.add_task("Training", total=1, left="")
+        self._first: Event | None = None
+        self._epoch, self._left = 0.0, ""
+        self._estimate_owed = False
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.live.stop()
+
+    def __call__(self, event: Event) -> None:
+        getattr(self, f"_{event['event']}")(event)
+
+    def _plan(self, event: Event) -> None:
+        self._estimate_owed = "epochs" in event
+        length = count(event["epochs"], "epoch") if "epochs" in event else None
+        log.info(
+            f"Training {event['model']} ({event['backbone']}"
+            f"{'' if event['pretrained'] else ', random weights'}) "
+            f"for {length or format_duration(event['time'])} "
+            f"on {count(event['train'], 'picture')}, "
+            f"validating on {event['val']:,} ({event['val_source']}).\n"
+            f"Device {event['device']}, precision {event['precision']}, "
+            f"{count(event['threads'], 'thread')}, input size {'x'.join(map(str, event['size']))}, "
+            f"batch {event['batch']}, seed {event['seed']}."
+        )
+
+    def _step(self, event: Event) -> None:
+        first = self._first = self._first or event  # the steps before it were warming up
+        self._epoch, seconds = event["epoch"], event["seconds"] - first["seconds"]
+        if event["progress"] > first["progress"]:
+            left = seconds * (1 - event["progress"]) / (event["progress"] - first["progress"])
+            self._left = f"{format_duration(left)} left" if event["progress"] < 1 else ""
+            if self._estimate_owed and seconds >= _SETTLED:
+                self._estimate_owed = False
+                total = format_duration(event["seconds"] + 1.05 * left + 5)  # with validation
+                log.info(f"This will take about {total} in all. --time sets the length instead.")
+        description = f"epoch {self._epoch:.1f}, loss {sum(event['losses'].values()):.2f}"
+        self._bar.update(
+            self._task, completed=event["progress"], description=description, left=self._left
+        )
+        self._bar.refresh()
+
+    def _validation(self, event: Event) -> None:
+        log.info(
+            f"{event['progress']:5.0%}  AP {event['ap']:.3f}  AP50 {event['ap50']:.3f}  "
+            f"{'best' if event['best'] else '    '}  {self._left}".rstrip()
+        )
+
+    def _interrupted(self, event: Event) -> None:
+        log.warning("Stopped. Exporting the best weights so far; Ctrl-C again gives up.")
+
+    def _finish(self, event: Event) -> None:
+        log.info(
+            f"Done in {format_duration(event['seconds'])}, {self._epoch:.0f} epochs. "
+            f"On the validation pictures model.onnx has AP {event['ap']:.3f} and "
+            f"AP50 {event['ap50']:.3f}; the trained network has AP {event['network_ap']:.3f}.\n"
+            f"Their boxes agree within {event['box_difference']:.3f} px at float32. "
+            f"The threshold is {event['threshold']:.2f}, with F1 {event['f1']:.3f}."
+        )

@@ -1,0 +1,66 @@
+"""`onelook.train`."""
+
+import time
+from dataclasses import fields
+from importlib.util import find_spec
+from typing import Any
+
+from onelook.api.console import show_messages
+from onelook.api.progress import RunDisplay
+from onelook.api.reading import open_dataset
+from onelook.core.errors import OnelookError, unknown
+from onelook.core.files import PathLike, fresh_folder
+from onelook.core.options import ReadOptions, TrainOptions
+from onelook.core.run import Run
+from onelook.core.units import parse_duration, parse_size
+from onelook.data.dataset import Dataset
+
+
+def train(data: PathLike | Dataset, model: str = "onelook-n", **options: Any) -> Run:
+    """Train a detector, and give the run that holds its `model` and `report`.
+
+    The options are those of `onelook train`: `time="3m"` or `epochs=50`, `out`, `size`, `seed`,
+    and the other fields of `TrainOptions` and `ReadOptions`.
+    """
+    started = time.monotonic()
+    show_messages()
+    reading = {f.name: options.pop(f.name) for f in fields(ReadOptions) if f.name in options}
+    settings = _checked(options)
+    require_training()
+    fresh_folder(settings.out, "train")  # refuse a used folder before the slow parts
+    dataset = open_dataset(data, ReadOptions(**reading))
+
+    from onelook.training.job import Job  # imports torch, which takes seconds
+
+    job = Job(dataset, model, settings, started)
+    run = Run.create(fresh_folder(settings.out, dataset.root.resolve().name or "train"))
+    with RunDisplay() as display:
+        job.run(run, display)
+    return run
+
+
+def require_training() -> None:
+    if not all(map(find_spec, ("torch", "timm"))):
+        raise OnelookError(
+            "Training needs PyTorch and timm, which the base install leaves out. "
+            'In the folder of onelook\'s source, run:\n    pip install ".[train]"'
+        )
+
+
+def _checked(options: dict[str, Any]) -> TrainOptions:
+    known = [field.name for kind in (TrainOptions, ReadOptions) for field in fields(kind)]
+    for name in options:
+        if name not in known:
+            raise unknown("option", name, known)
+    settings = TrainOptions(**options)
+    if settings.time is not None and settings.epochs is not None:
+        raise OnelookError("Give --time or --epochs, not both.")
+    if settings.epochs is not None and settings.epochs < 1:
+        raise OnelookError(f"--epochs is {settings.epochs}. Give 1 or more.")
+    if not 0 <= settings.seed < 2**63:
+        raise OnelookError(f"--seed is {settings.seed}. Give a whole number from 0.")
+    if settings.time is not None:
+        parse_duration(settings.time)
+    if settings.size is not None:
+        parse_size(settings.size)
+    return settings

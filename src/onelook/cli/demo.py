@@ -1,0 +1,48 @@
+from pathlib import Path
+
+import onelook
+from onelook.core.options import SynthOptions
+
+
+def demo(*, out: Path | None = None, time: str = "1m", backbone_weights: str | None = None) -> None:
+    """Generate a small dataset, train on it, score the model and draw what it finds.
+
+    Parameters
+    ----------
+    out
+        A new folder for everything. By default, one under runs/.
+    time
+        How long to train.
+    backbone_weights
+        The backbone's weights as a local .safetensors file, or `none` to start from random.
+    """
+    from onelook.api.console import log, show_messages
+    from onelook.api.saving import DrawnResults
+    from onelook.api.train import require_training
+    from onelook.cli.evaluate import print_scores
+    from onelook.core.files import fresh_folder
+    from onelook.data.synth.generate import synthesise
+    from onelook.data.synth.shapes import write_shapes
+
+    show_messages()
+    require_training()
+    folder = fresh_folder(out, "demo")
+    log.info("Generating 400 labelled pictures.")
+    sprites, backgrounds = folder / "sprites", folder / "backgrounds"
+    write_shapes(sprites, backgrounds)
+    synthesise(
+        sprites,
+        backgrounds,
+        folder / "data",
+        SynthOptions(count=400, size="512x384", objects="2-6", scale="0.15-0.4", rotate=25),
+    )
+
+    dataset = onelook.load_dataset(folder / "data")
+    run = onelook.train(dataset, time=time, out=folder / "run", backbone_weights=backbone_weights)
+    detector = onelook.Detector.load(run)
+    print_scores(onelook.evaluate(dataset, detector, out=folder / "scores"))
+    pictures = [sample.path for sample in dataset.split("test")[:12]]
+    results = DrawnResults(folder / "results", pictures)
+    list(results.save(detector.stream(pictures)))
+    print(f"Model: {run.model}\nDrawn pictures: {results.folder}")
+    print(f"Report: {(folder / 'scores' / 'report.html').resolve()}")

@@ -1,0 +1,19 @@
+"""Parameters that several commands share."""
+
+from typing import Annotated
+
+from cyclopts import Group, Parameter
+
+from onelook.core.options import ReadOptions, RuntimeOptions, TrainOptions
+
+Model = Annotated[str, Parameter(name=["--model", "-m"])]
+Training = Annotated[TrainOptions, Parameter(name="*")]
+Reading = Annotated[
+    ReadOptions, Parameter(name="*", group=Group("Reading the dataset", sort_key=2))
+]
+Running = Annotated[
+    RuntimeOptions, Parameter(name="*", group=Group("Running the model", sort_key=1))
+]
+
+# The defaults. They are frozen, so sharing them is safe.
+TRAINING, READING, RUNNING = TrainOptions(), ReadOptions(), RuntimeOptions()

@@ -1,0 +1,115 @@
+"""Reading text in any usual encoding, and writing without losing anything."""
+
+import itertools
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from onelook.core.errors import DataError, OnelookError
+
+PathLike = str | os.PathLike[str]
+
+
+def read_text(path: PathLike, encoding: str | None = None) -> str:
+    """Read UTF-8, UTF-16 or GBK, or else the named encoding."""
+    from charset_normalizer import from_bytes  # prediction never pays for this import
+
+    with open(path, "rb", buffering=0) as file:
+        data = file.read()
+    # Left to choose among all encodings, the library misreads short Chinese files.
+    choices = [encoding] if encoding else ["utf_8", "utf_16", "gb18030"]
+    text = from_bytes(data, cp_isolation=choices, threshold=1.0).best()
+    if text is None:
+        expected = encoding or "UTF-8, UTF-16 or GBK"
+        raise DataError(f"the text is not {expected}; name its encoding with --encoding")
+    return str(text)
+
+
+def write_atomic(path: Path, content: bytes | str) -> None:
+    """Write all of `content` or, if interrupted, leave `path` as it was. Text is UTF-8."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{secrets.token_hex(6)}.partial")
+    try:
+        partial.write_bytes(
+            content.encode("utf-8", "replace") if isinstance(content, str) else content
+        )
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_atomic(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+
+
+def numbered(path: Path, suffix: str = "") -> Iterator[Path]:
+    """`name`, `name-2`, `name-3` and so on, each followed by `suffix`."""
+    yield path.with_name(path.name + suffix)
+    for number in itertools.count(2):
+        yield path.with_name(f"{path.name}-{number}{suffix}")
+
+
+def fresh_folder(chosen: PathLike | None, default_name: str) -> Path:
+    """Where results can go without overwriting any: `chosen`, or a new folder under `runs`."""
+    if chosen is None:
+        return next(p for p in numbered(Path("runs", default_name)) if not p.exists())
+    folder = Path(chosen)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise OnelookError(
+            f"{folder} already exists, and nothing in it is overwritten. "
+            "Give --out a new or empty folder."
+        )
+    return folder
+
+
+@contextmanager
+def building(folder: Path) -> Iterator[Path]:
+    """A hidden folder to fill, which becomes the new or empty `folder` only once it is whole."""
+    target = fresh_folder(folder, "").resolve()
+    staging = target.with_name(f".{secrets.token_hex(6)}.partial")
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+        if fresh_folder(target, "").exists():  # a shell may be standing in it, so it stays
+            for child in staging.iterdir():
+                child.rename(target / child.name)
+        else:
+            staging.rename(target)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def refuse_inside(out: Path, source: Path) -> None:
+    if out.resolve().is_relative_to(source.resolve()):
+        raise OnelookError(
+            f"{out} lies inside {source}, whose pictures would then be there twice. "
+            "Give --out a folder beside it."
+        )
+
+
+def walk(folder: PathLike, skip: Collection[str] = ()) -> Iterator[tuple[str, list[str]]]:
+    """Each folder from this one down with its file names, sorted, without system litter.
+
+    Links are followed once. Subfolders that hold a file named in `skip` are passed over.
+    """
+    seen: set[str] = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in seen or (seen and any(mark in names for mark in skip)):
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not name.startswith(".")
+            and name not in ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+            # A link back up would pull in everything beside the folder.
+            and not Path(real).is_relative_to(os.path.realpath(os.path.join(parent, name)))
+        )
+        yield parent, sorted(name for name in names if not name.startswith("."))

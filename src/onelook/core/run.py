@@ -1,0 +1,77 @@
+"""A run folder: what training leaves, and how to read it back."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from onelook.core.errors import OnelookError, check_version
+from onelook.core.files import write_json
+
+VERSION = 1  # of events.jsonl and split.json
+EVENTS = "events.jsonl"
+Event = dict[str, Any]
+
+
+def digest(picture: Path) -> str:
+    """Identifies a picture's bytes, so that a run knows it under any name on any computer."""
+    with picture.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @classmethod
+    def create(cls, folder: Path) -> "Run":
+        """Claim a folder, which two runs started together cannot both do."""
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / EVENTS).touch(exist_ok=False)
+        return cls(folder)
+
+    @property
+    def model(self) -> Path:
+        return self.folder / "model.onnx"
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / "weights.safetensors"
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    def record(self, event: Event) -> None:
+        with (self.folder / EVENTS).open("a", encoding="utf-8", errors="replace") as file:
+            file.write(json.dumps(event, ensure_ascii=False) + "\n")
+
+    def events(self) -> list[Event]:
+        """Everything recorded so far. A last line that is still being written is left out."""
+        path = self.folder / EVENTS
+        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+        events = [_parse(line, path) for line in lines]
+        if events:
+            check_version(events[0].get("version"), VERSION, path)
+        return events
+
+    def save_split(self, split: dict[str, dict[str, str]]) -> None:
+        """Store the `train` and `val` pictures, each as {path in the dataset: digest}."""
+        write_json(self.folder / "split.json", {"version": VERSION, **split})
+
+    def split(self) -> dict[str, dict[str, str]]:
+        """What `save_split` stored; empty for a model file that left its run folder."""
+        path = self.folder / "split.json"
+        if not path.exists():
+            return {}
+        stored = _parse(path.read_bytes(), path)
+        check_version(stored.pop("version", None), VERSION, path)
+        return stored
+
+
+def _parse(data: bytes, path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(data))
+    except (ValueError, TypeError) as error:
+        raise OnelookError(f"{path} is damaged ({error}). Copy the run folder again.") from error

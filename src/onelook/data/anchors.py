@@ -1,0 +1,81 @@
+"""Anchor sizes for a dataset: k-means++ with 1 - IoU as the distance (YOLO9000's method)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from onelook.core.boxes import sides
+from onelook.core.errors import DataError
+from onelook.core.spec import Sizing
+from onelook.data.dataset import Sample
+from onelook.media.resize import fitted_size
+
+_RESTARTS, _ROUNDS = 8, 100
+_MOST_BOXES = 20_000  # clustered; more change nothing but the time. All are counted afterwards
+
+
+@dataclass(frozen=True, eq=False)
+class Anchors:
+    sizes: np.ndarray  # (K, 2) width and height in input pixels, smallest first
+    shapes: np.ndarray  # (N, 2) of the boxes, in input pixels
+    nearest: np.ndarray  # (N,) each box's anchor
+    overlap: np.ndarray  # (N,) its IoU with it
+
+    @property
+    def mean_iou(self) -> float:
+        return float(self.overlap.mean())
+
+    @property
+    def members(self) -> list[int]:
+        return np.bincount(self.nearest, minlength=len(self.sizes)).tolist()
+
+
+def fit_anchors(samples: Sequence[Sample], k: int, sizing: Sizing, seed: int = 0) -> Anchors:
+    """Cluster the samples' boxes at the size that the network sees them. Crowds are no objects."""
+    scales = (np.divide(fitted_size(s.size, sizing), s.size) for s in samples)
+    shapes = np.concatenate(
+        [
+            sides(s.truth.boxes[~s.truth.flag("crowd")]) * scale
+            for s, scale in zip(samples, scales, strict=True)
+        ]
+    )
+    rng = np.random.default_rng(seed)
+    some = rng.permutation(shapes)[:_MOST_BOXES]
+    if not 1 <= k <= (distinct := len(np.unique(some.round(2), axis=0))):
+        raise DataError(
+            f"-k is {k}, but the boxes have {distinct} different sizes. Give 1 to {distinct}."
+        )
+    tries = [_refine(some, _spread(some, k, rng)) for _ in range(_RESTARTS)]
+    best = max(tries, key=lambda centres: shape_iou(some, centres).max(1).mean())
+    best = best[np.argsort(best.prod(1))]
+    overlaps = shape_iou(shapes, best)
+    return Anchors(best, shapes, overlaps.argmax(1), overlaps.max(1))
+
+
+def shape_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """IoU of sizes (N, 2) and (K, 2) when they share a centre, (N, K)."""
+    shared = np.minimum(a[:, :1], b[:, 0]) * np.minimum(a[:, 1:], b[:, 1])
+    return shared / (a[:, :1] * a[:, 1:] + b[:, 0] * b[:, 1] - shared)
+
+
+def _spread(shapes: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
+    """k-means++: each start is drawn by its squared distance from those before."""
+    centres, distance = [], np.ones(len(shapes))
+    for _ in range(k):
+        centres.append(rng.choice(shapes, p=distance**2 / (distance**2).sum()))
+        distance = np.minimum(distance, 1 - shape_iou(shapes, centres[-1][None])[:, 0])
+    return np.array(centres)
+
+
+def _refine(shapes: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    logs, k = np.log(shapes), len(centres)
+    for _ in range(_ROUNDS):
+        nearest = shape_iou(shapes, centres).argmax(1)
+        members = np.bincount(nearest, minlength=k)[:, None]
+        # IoU goes by ratios, so the geometric mean is the middle of a cluster.
+        sums = np.column_stack([np.bincount(nearest, side, k) for side in logs.T])
+        before, centres = centres, np.where(members, np.exp(sums / members.clip(min=1)), centres)
+        if np.allclose(before, centres, rtol=1e-3):
+            break
+    return centres

@@ -1,0 +1,1 @@
+"""Gathering pictures from folders, the web, videos and cameras."""

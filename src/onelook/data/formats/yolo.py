@@ -1,0 +1,89 @@
+"""YOLO txt: `class cx cy w h`, each from 0 to 1, or a class and a polygon."""
+
+from collections.abc import Iterator
+
+import yaml
+
+from onelook.data.dataset import Dataset, Sample
+from onelook.data.document import Document
+from onelook.data.records import BadRow, Format, Labels, Record, Row, Writer, around, lines_of
+
+_LARGEST = 2.0  # a normalised box may overhang the edge, but not by a whole picture
+
+
+def read(document: Document) -> Labels | None:
+    rows = [_row(line, number) for number, line in document.lines if not line.startswith("#")]
+    if rows and all(isinstance(row, BadRow) and row.kind == "unreadable-box" for row in rows):
+        return None
+    return Labels([Record(document.stem, rows, normalised=True)])
+
+
+def _row(line: str, number: int) -> Row | BadRow:
+    try:
+        label, *values = map(float, line.split())
+    except ValueError:
+        label, values = -1.0, []
+    if len(values) == 4:
+        x, y, width, height = values
+        corners = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+    elif len(values) >= 6 and len(values) % 2 == 0:
+        corners = around(values[::2], values[1::2])
+    else:
+        return BadRow("unreadable-box", f"{line[:60]!r} is not `class cx cy w h`", number)
+    if not label.is_integer():
+        return BadRow("unreadable-box", f"the class {label} is not a whole number", number)
+    if max(values) > _LARGEST:
+        detail = (
+            f"{max(values):g} looks like pixels, but YOLO values run from 0 to 1; "
+            "divide them by the picture's width and height"
+        )
+        return BadRow("pixel-values", detail, number)
+    return Row(int(label), corners, number)
+
+
+def files(dataset: Dataset) -> Iterator[tuple[str, str]]:
+    for split, samples in dataset.by_split().items():
+        folder = f"labels/{split or 'unsplit'}"
+        yield f"{folder}/classes.txt", lines_of(dataset.classes)  # labelImg looks for it here
+        for sample in samples:
+            yield f"{folder}/{sample.stem}.txt", to_text(sample)
+    folders = {name: _pictures(split) for name, split in _roles(dataset).items()}
+    settings = {**folders, "names": dict(enumerate(dataset.classes))}
+    yield "data.yaml", yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)
+
+
+def to_text(sample: Sample) -> str:
+    width, height = sample.size
+    return lines_of(
+        f"{label} {(x1 + x2) / 2 / width:.7f} {(y1 + y2) / 2 / height:.7f} "
+        f"{(x2 - x1) / width:.7f} {(y2 - y1) / height:.7f}"
+        for label, (x1, y1, x2, y2) in zip(
+            sample.truth.labels, sample.truth.boxes.tolist(), strict=True
+        )
+    )
+
+
+def _pictures(split: str | None) -> str:
+    return f"images/{split or 'unsplit'}"
+
+
+def _roles(dataset: Dataset) -> dict[str, str | None]:
+    """The split behind each key of data.yaml. Ultralytics insists on `train` and `val`."""
+    present = list(dataset.by_split())
+    train = next(split for split in ("train", None, "val", "test") if split in present)
+    val = next(split for split in ("val", "test", train) if split in present)
+    return {"train": train, "val": val} | ({"test": "test"} if "test" in present else {})
+
+
+def _caveat(dataset: Dataset) -> str | None:
+    borrowed = [f"{key} points at {_pictures(s)}" for key, s in _roles(dataset).items() if key != s]
+    if not borrowed:
+        return None
+    return (
+        f"data.yaml needs both train and val, so {' and '.join(borrowed)}. For honest scores in "
+        "other trainers, run `onelook data split` first and convert its folder."
+    )
+
+
+WRITER = Writer(_pictures, files, {"fractions"}, _caveat)
+FORMAT = Format("yolo", ".txt", read, per_picture=True, writer=WRITER)

@@ -1,0 +1,183 @@
+"""Loading a dataset: find its label files, tell their formats, and hand them to the collector."""
+
+import codecs
+import gc
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from onelook.core.errors import DataError
+from onelook.core.files import PathLike
+from onelook.core.units import count
+from onelook.data.class_lists import ClassList, given_classes, may_be_class_list, read_class_list
+from onelook.data.collector import Collector
+from onelook.data.dataset import Dataset
+from onelook.data.document import Document
+from onelook.data.folder import Entry, Folder
+from onelook.data.formats import FORMATS
+from onelook.data.given_splits import CONFIG_SUFFIXES
+from onelook.data.names import parts, place, split_of_folder
+from onelook.data.problems import Problem, summarise
+from onelook.data.split_lists import read_split
+
+_LABEL_SUFFIXES = tuple({label_format.suffix for label_format in FORMATS})
+
+
+def load_dataset(
+    data: PathLike,
+    *,
+    images: PathLike | None = None,
+    classes: PathLike | Sequence[str] | None = None,
+    missing_labels: Literal["skip", "background"] = "skip",
+    encoding: str | None = None,
+    need_pictures: bool = True,
+) -> Dataset:
+    """Read a folder, or its index file, in any supported format. No file is changed.
+
+    `images` is where the pictures are, if elsewhere. `classes` fixes the order of the classes or
+    chooses a subset. `encoding` is needed only for text that is not UTF-8, UTF-16 or GBK.
+    Without `need_pictures`, labels that declare their picture's size are kept without it.
+    """
+    path = Path(data).expanduser()
+    _check(path, images, encoding)
+    if saved := read_split(path):
+        given = {"images": images, "classes": classes, "encoding": encoding}
+        options = saved.options | {name: value for name, value in given.items() if value}
+        return saved.apply(load_dataset(saved.data, **options, need_pictures=need_pictures))
+    with _without_gc():
+        folder = Folder(_root(path, images), Path(images).expanduser() if images else None)
+        index = next((e for e in folder.others if path.is_file() and _same(e, path)), None)
+        problems: list[Problem] = []
+        class_lists, configs, files = _sort_files(folder, index, encoding, problems)
+        wanted = None if classes is None else given_classes(classes, encoding)
+        collector = Collector(folder, class_lists, wanted, need_pictures, problems)
+
+        lists = []
+        if index and _read_labels(document := Document(index, encoding), collector):
+            files = [] if collector.has_index else [e for e in files if e != index]
+        elif index and document.suffix == ".txt" and not may_be_class_list(index.name):
+            lists.append(document)
+            files.remove(index)
+        for entry in files:
+            document = Document(entry, encoding)
+            if not _read_labels(document, collector) and document.suffix == ".txt":
+                lists.append(document)
+        if not collector.formats:
+            raise _no_labels(folder, problems)
+        collector.membership.read(configs, lists)
+        only = _listed(lists[0], folder) if lists and lists[0].entry == index else None
+        return collector.dataset(missing_labels == "background", only)
+
+
+def _check(path: Path, images: PathLike | None, encoding: str | None) -> None:
+    if not path.exists():
+        raise DataError(f"{path}: no such folder. Give the folder of pictures and their labels.")
+    if path.is_file() and not path.name.lower().endswith(_LABEL_SUFFIXES + CONFIG_SUFFIXES):
+        raise DataError(f"{path} is not a dataset. Give a folder, unpacked, or its index file.")
+    if images and not Path(images).expanduser().is_dir():
+        raise DataError(f"{images}: no such folder. Give --images the folder of the pictures.")
+    try:
+        codecs.lookup(encoding or "utf-8")
+    except LookupError:
+        raise DataError(f"{encoding!r} is no encoding. Try big5, shift_jis or cp1252.") from None
+
+
+@contextmanager
+def _without_gc() -> Iterator[None]:
+    """Loading makes millions of small objects and no cycles; collecting would double its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def _root(path: Path, images: PathLike | None) -> Path:
+    """The dataset's folder. An index file in `annotations` or `ImageSets` belongs to the parent."""
+    if path.is_dir():
+        return path
+    folder = path.absolute().parent
+    for ancestor in (folder, folder.parent):
+        if ancestor.name.lower() == "imagesets":
+            return ancestor.parent
+    return path.parent if images or place(folder.name) else folder.parent
+
+
+def _same(entry: Entry, path: Path) -> bool:
+    return entry.name.lower() == path.name.lower() and path.samefile(entry.path)
+
+
+def _sort_files(
+    folder: Folder, index: Entry | None, encoding: str | None, problems: list[Problem]
+) -> tuple[list[ClassList], list[Document], list[Entry]]:
+    """Class lists, configuration files, and files that may hold labels."""
+    class_lists, configs, files = [], [], []
+    # One split of a dataset, given alone, has its class list in the folder above.
+    above = folder.root.absolute().parent.glob("*") if split_of_folder(folder.root.name) else ()
+    outside = [Entry(str(p), "..", p.name) for p in sorted(above) if may_be_class_list(p.name)]
+    for entry in folder.others + outside:
+        is_config = entry.name.lower().endswith(CONFIG_SUFFIXES)
+        if not is_config and (not may_be_class_list(entry.name) or _is_label(entry, folder)):
+            if entry.name.lower().endswith(_LABEL_SUFFIXES):
+                files.append(entry)
+            continue
+        document = Document(entry, encoding)
+        try:
+            names = read_class_list(document) if document.suffix != ".data" else []
+            if is_config and document.text and entry not in outside:
+                configs.append(document)
+        except DataError as error:
+            problems.append(Problem(entry.relative, "unreadable-file", "skipped", str(error)))
+            continue
+        if names:
+            class_lists.append(ClassList(entry, names))
+    if index and index.name.lower().endswith(CONFIG_SUFFIXES):
+        configs = [config for config in configs if config.entry == index]
+        class_lists = [item for item in class_lists if item.entry == index] or class_lists
+    return class_lists, configs, files
+
+
+def _is_label(entry: Entry, folder: Folder) -> bool:
+    return entry.name.lower().endswith(".txt") and folder.has_picture(entry.name[:-4])
+
+
+def _read_labels(document: Document, collector: Collector) -> bool:
+    """Give the file to the format that recognises it. False if it is no label file."""
+    try:
+        for label_format in FORMATS:
+            if label_format.suffix == document.suffix and (labels := label_format.read(document)):
+                collector.add(document, label_format, labels)
+                return True
+        start = document.lines[0][1] if document.lines else ""
+        # `test.txt` may be a list of pictures even though there is a `test.jpg`.
+        if not collector.folder.has_picture(document.stem) or collector.folder.has_picture(start):
+            return False
+        reason = f"it is named like a picture, but {start[:60]!r} begins no label format known here"
+    except DataError as error:
+        reason = str(error)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        reason = f"a field is missing or of the wrong kind ({error}); export it again"
+    collector.add_unreadable(document, reason)
+    return True
+
+
+def _listed(document: Document, folder: Folder) -> set[Entry]:
+    near = document.entry.folder
+    return {p for _, line in document.lines for p in folder.namesakes(line, parts(line)[0] or near)}
+
+
+def _no_labels(folder: Folder, problems: Sequence[Problem]) -> DataError:
+    searched = Counter(entry.folder or "." for entry in folder.pictures + folder.others)
+    shown = ", ".join(f"{name} ({count(n, 'file')})" for name, n in searched.most_common(8))
+    lines = [
+        f"No labels were found in {folder.root} ({count(len(folder.pictures), 'picture')}).",
+        f"Looked for {', '.join(f'{f.name} ({f.suffix})' for f in FORMATS)} "
+        f"in: {shown or 'an empty folder'}.",
+        *summarise(problems),
+        "Give the folder that holds both pictures and labels, or label the pictures first.",
+    ]
+    return DataError("\n".join(lines))

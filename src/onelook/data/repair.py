@@ -1,0 +1,141 @@
+"""From boxes as written to boxes that hold: upright, ordered, inside the picture, each once."""
+
+from collections.abc import Callable, Mapping, Sequence
+from math import isfinite
+from typing import NamedTuple
+
+from onelook.core.boxes import Size
+from onelook.data.problems import Action
+from onelook.data.records import BadRow, Record, Row
+from onelook.media.pictures import UPRIGHT, picture_turn
+
+Corners = tuple[float, float, float, float]
+Report = Callable[[str, Action, str, int | None, int], None]  # kind, action, detail, line, boxes
+_ROUNDING = 0.5  # pixels; so small an overhang is clipped without a word
+
+
+class Box(NamedTuple):
+    name: str
+    corners: Corners
+    difficult: bool
+    crowd: bool
+    area: float | None
+
+
+class Naming(NamedTuple):
+    """How the rows of a file get their class names."""
+
+    by_id: Sequence[str] | None  # None where the dataset has no class list
+    source: str  # of that list
+    wanted: Mapping[str, int] | None  # the user's choice of classes
+
+
+def repair(
+    record: Record, picture: str, size: Size, naming: Naming, report: Report
+) -> list[Box] | None:
+    """The usable boxes, with every change reported.
+
+    None if no row could be understood: the picture holds objects, so it is no background.
+    """
+    move = _mapping(record, picture, size, report)
+    boxes: dict[tuple[str, Corners], Box] = {}
+    understood = not record.rows
+    for row in record.rows:
+        parsed = _parse(row, naming)
+        if isinstance(parsed, BadRow):
+            report(parsed.kind, "dropped", parsed.detail, parsed.line, 1)
+            continue
+        assert isinstance(row, Row)
+        understood, name = True, parsed[0]
+        corners, change = _inside(move(parsed[1]) if move else parsed[1], size)
+        if naming.wanted is not None and name not in naming.wanted:
+            change = "class-not-chosen", "dropped", "is not of a class in --classes"
+        elif (name, corners) in boxes:
+            change = "repeated-box", "dropped", "is there twice"
+        if change:
+            report(change[0], change[1], f"a box of {name!r} {change[2]}", row.line, 1)
+        if not change or change[1] != "dropped":
+            area = None if move else row.area
+            boxes[name, corners] = Box(name, corners, row.difficult, row.crowd, area)
+    return list(boxes.values()) if understood else None
+
+
+def _parse(row: Row | BadRow, naming: Naming) -> tuple[str, Corners] | BadRow:
+    if isinstance(row, BadRow):
+        return row
+    try:
+        x1, y1, x2, y2 = map(float, row.corners)
+        if not isfinite(x1 + y1 + x2 + y2):
+            raise ValueError
+    except (TypeError, ValueError):
+        return BadRow("unreadable-box", f"the corners {row.corners} are not 4 numbers", row.line)
+    if isinstance(row.name, str):
+        name = row.name.strip()
+    elif naming.by_id is None and 0 <= row.name < 10_000:
+        name = str(row.name)
+    elif naming.by_id is not None and 0 <= row.name < len(naming.by_id):
+        name = naming.by_id[row.name]
+    else:
+        detail = (
+            f"class id {row.name} is not in {naming.source}, which has {len(naming.by_id or ())} "
+            "names; labelImg rewrites that file on each save, so restore the full list"
+        )
+        return BadRow("unknown-class", detail, row.line)
+    if not name:
+        return BadRow("unreadable-box", "a box has no class name", row.line)
+    return name, (x1, y1, x2, y2)
+
+
+def _inside(corners: Corners, size: Size) -> tuple[Corners, tuple[str, Action, str] | None]:
+    """The corners ordered and clipped, and the change to report, if any."""
+    (x1, y1, x2, y2), (width, height) = corners, size
+    if 0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height:
+        return corners, None
+    swapped = x1 > x2 or y1 > y2
+    (x1, x2), (y1, y2) = sorted((x1, x2)), sorted((y1, y2))
+    clipped = (max(x1, 0), max(y1, 0), min(x2, width), min(y2, height))
+    if x1 == x2 or y1 == y2:
+        return clipped, ("zero-area", "dropped", "has no area")
+    if clipped[0] >= clipped[2] or clipped[1] >= clipped[3]:
+        return clipped, ("outside", "dropped", f"lies outside the {width}×{height} picture")
+    if swapped:
+        return clipped, ("swapped-corners", "repaired", "had its corners swapped")
+    if max(-x1, -y1, x2 - width, y2 - height) > _ROUNDING:
+        return clipped, ("past-edge", "repaired", "went past the edge and was clipped")
+    return clipped, None
+
+
+def _mapping(
+    record: Record, picture: str, size: Size, report: Report
+) -> Callable[[Corners], Corners] | None:
+    """How the written corners become pixels of the upright picture; None if they already are."""
+    width, height = size
+    if record.normalised:
+        return lambda c: (c[0] * width, c[1] * height, c[2] * width, c[3] * height)
+    if record.size is None or record.size == size or not record.rows:
+        return None
+    was = f"it declares {record.size[0]}×{record.size[1]} for a {width}×{height} picture"
+    turn = picture_turn(picture) if record.size == (height, width) else UPRIGHT
+    if turn[0]:
+        report("exif-turned", "noted", f"{was}; its boxes were turned with the photo", None, 0)
+        return lambda c: _turned(c, size, mirror=turn[1], flip=turn[2])
+    x, y = width / record.size[0], height / record.size[1]
+    # A like shape means a picture resized after labelling, unless the boxes belie the size.
+    if abs(x / y - 1) < 0.01 and _all_within(record.rows, record.size):
+        report("resized-picture", "noted", f"{was}; its boxes were scaled to fit", None, 0)
+        return lambda c: (c[0] * x, c[1] * y, c[2] * x, c[3] * y)
+    report("wrong-size", "noted", f"{was}; its boxes are used as written, so check them", None, 0)
+    return None
+
+
+def _turned(corners: Corners, size: Size, mirror: bool, flip: bool) -> Corners:
+    y1, x1, y2, x2 = corners
+    x1, x2 = (size[0] - x2, size[0] - x1) if mirror else (x1, x2)
+    y1, y2 = (size[1] - y2, size[1] - y1) if flip else (y1, y2)
+    return x1, y1, x2, y2
+
+
+def _all_within(rows: Sequence[Row | BadRow], size: Size) -> bool:
+    parsed = (_parse(row, Naming(None, "", None)) for row in rows)
+    corners = [item[1] for item in parsed if not isinstance(item, BadRow)]
+    return all(c[2] <= size[0] + 1 and c[3] <= size[1] + 1 for c in corners)

@@ -1,0 +1,81 @@
+"""A split saved as lists of pictures, with a file that leads back to their labels."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from onelook.core.errors import DataError, check_version
+from onelook.core.files import building, read_text, write_json
+from onelook.core.options import ReadOptions
+from onelook.data.dataset import SPLITS, Dataset, Sample
+from onelook.data.folder import SPLIT_MARK, Pictures, entry_of
+from onelook.data.problems import Problem
+from onelook.data.records import lines_of
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class SavedSplit:
+    folder: Path
+    data: Path
+    options: dict[str, Any]  # that the dataset was read with
+
+    def apply(self, dataset: Dataset) -> Dataset:
+        """The dataset in these splits instead of its own."""
+        pictures, splits = Pictures([entry_of(sample) for sample in dataset.samples]), {}
+        problems = [problem for problem in dataset.problems if problem.kind != "two-splits"]
+        for split in SPLITS:
+            file = self.folder / f"{split}.txt"
+            for line in filter(None, map(str.strip, read_text(file).splitlines())):
+                if entry := pictures.find(line):
+                    splits[entry.path] = split
+                else:
+                    detail = f"no labelled picture is named {line!r}"
+                    problems.append(Problem(str(file), "listed-not-found", "skipped", detail))
+        samples = tuple(replace(s, split=splits.get(s.file)) for s in dataset.samples)
+        return replace(dataset, samples=samples, problems=tuple(problems))
+
+
+def write_split(
+    parts: Mapping[str, Sequence[Sample]], out: Path, data: Path, reading: ReadOptions
+) -> None:
+    """`data` and `reading` are what the samples were loaded from, and how."""
+    options = {name: str(value) for name, value in asdict(reading).items() if value}
+    if earlier := read_split(data):
+        data, options = earlier.data, earlier.options | options
+    for name in ("images", "classes"):
+        if name in options and os.path.exists(options[name]):
+            options[name] = os.path.abspath(options[name])
+    # Relative where it can be, so that the two folders can move together.
+    same_drive = data.resolve().anchor == out.resolve().anchor
+    way = Path(os.path.relpath(data.resolve(), out.resolve())) if same_drive else data.resolve()
+    with building(out) as folder:
+        for split in SPLITS:
+            paths = (os.path.abspath(sample.file) for sample in parts.get(split, ()))
+            (folder / f"{split}.txt").write_bytes(lines_of(paths).encode())
+        write_json(
+            folder / SPLIT_MARK, {"version": VERSION, "data": way.as_posix(), "options": options}
+        )
+
+
+def read_split(folder: Path) -> SavedSplit | None:
+    """None for a folder that `write_split` did not make."""
+    file = folder / SPLIT_MARK
+    if not file.is_file():
+        return None
+    try:
+        stored = json.loads(file.read_bytes())
+        check_version(stored["version"], VERSION, file)
+        data, options = (folder / stored["data"]).resolve(), dict(stored["options"])
+        ReadOptions(**options)
+    except (ValueError, KeyError, TypeError) as error:
+        raise DataError(f"{file} is damaged ({error}). Run `onelook data split` again.") from error
+    if not data.exists() or (data / SPLIT_MARK).exists():
+        raise DataError(
+            f"{folder} splits {data}, which is no longer there. Correct `data` in {file}."
+        )
+    return SavedSplit(folder, data, options)

@@ -1,0 +1,1 @@
+"""Making a labelled dataset by pasting transparent sprites on backgrounds."""

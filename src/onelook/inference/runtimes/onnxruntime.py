@@ -1,0 +1,32 @@
+"""ONNX Runtime on the CPU, in float32."""
+
+from functools import cache
+
+import numpy as np
+import onnxruntime
+
+from onelook.core.errors import OnelookError
+from onelook.core.parallel import cores
+from onelook.inference.model_file import INPUT, ModelFile
+
+
+class Runtime:
+    name = "onnxruntime"
+    precision = "float32"
+
+    def __init__(self, model: ModelFile, precision: str) -> None:
+        if precision == "bf16":
+            raise OnelookError("ONNX Runtime has no bf16 on the CPU. Use --runtime openvino.")
+        self._session = cache(lambda threads: _open(model.graph, threads))
+        self._cores = cores()
+
+    def run(self, pixels: np.ndarray, crowded: bool) -> tuple[np.ndarray, np.ndarray]:
+        session = self._session(1 if crowded else self._cores)
+        boxes, scores = session.run(None, {INPUT: pixels[None]})
+        return boxes[0], scores[0]
+
+
+def _open(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

@@ -1,0 +1,1 @@
+"""Reading, resizing and drawing on pictures."""

@@ -1,0 +1,86 @@
+"""Drawing boxes and their names on a picture."""
+
+import colorsys
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from onelook.core import boxes as geometry
+from onelook.core.detections import Detections
+from onelook.media.fonts import font_for
+from onelook.media.pictures import Picture, Source, read_picture
+
+Colour = tuple[int, int, int]
+
+
+def class_colour(label: int) -> Colour:
+    """Hues a golden angle apart, so that neighbouring classes differ at any class count."""
+    saturation, value = ((0.85, 0.98), (0.75, 0.85), (0.6, 1.0))[label // 5 % 3]
+    red, green, blue = colorsys.hsv_to_rgb((0.58 + label * 0.618034) % 1, saturation, value)
+    return round(255 * red), round(255 * green), round(255 * blue)
+
+
+def draw(source: Source, found: Detections) -> Image.Image:
+    """A copy of the picture with each box, its class name and its score."""
+    found = found[np.argsort(-found.confidence, kind="stable")]
+    tags = [(name,) for name in found.names]
+    scored = [(f"{n} {s:.2f}", n) for (n,), s in zip(tags, found.confidence, strict=True)]
+    colours = [class_colour(label) for label in found.labels.tolist()]
+    return draw_boxes(
+        read_picture(source), found.boxes, colours, tags if found.scores is None else scored
+    )
+
+
+def draw_boxes(
+    picture: Picture, boxes: np.ndarray, colours: Sequence[Colour], tags: Sequence[Sequence[str]]
+) -> Image.Image:
+    """Draw boxes given in source pixels, the most important first.
+
+    Each box has wordings for its tag, longest first, and gets the first that finds room.
+    """
+    image = Image.fromarray(picture.pixels)
+    pen = ImageDraw.Draw(image)
+    scale = np.divide(image.size, picture.size)
+    boxes = geometry.clip(boxes * np.tile(scale, 2), (image.width - 1, image.height - 1)).round()
+    unit = (image.width + image.height) / 1100  # 1 for 640×480
+    line = max(1, round(2 * unit))
+    for box, colour in zip(boxes.tolist()[::-1], colours[::-1], strict=True):
+        pen.rectangle(box, outline=colour, width=line)
+
+    placed = np.zeros((0, 4))
+    letter_size = max(10, round((11 if len(boxes) > 20 else 14) * unit))
+    for box, colour, wordings in zip(boxes.astype(int).tolist(), colours, tags, strict=True):
+        for text in wordings:
+            mask = _lettering(text, letter_size)
+            if spot := _free_spot(box, mask.size, image.size, placed):
+                light = np.dot(colour, (0.299, 0.587, 0.114)) > 150
+                image.paste(colour, spot)
+                image.paste((0, 0, 0) if light else (255, 255, 255), spot, mask)
+                placed = np.vstack([placed, spot])
+                break
+    return image
+
+
+@lru_cache(maxsize=1024)
+def _lettering(text: str, size: int) -> Image.Image:
+    """A tag's text as a mask. Cached, as setting text costs more than all the other drawing."""
+    text = " ".join(text.split())[:60]
+    font, margin = font_for(text.rstrip("0123456789."), size), round(size / 4)
+    mask = Image.new("L", (round(font.getlength(text)) + 2 * margin, round(size * 1.35)))
+    ImageDraw.Draw(mask).text((margin, size), text, fill=255, font=font, anchor="ls")
+    return mask
+
+
+def _free_spot(
+    box: list[int], tag: geometry.Size, bounds: geometry.Size, placed: np.ndarray
+) -> tuple[int, int, int, int] | None:
+    """Above the box, inside it or below it: the first place that covers no other tag."""
+    left = max(0, min(box[0], bounds[0] - tag[0]))
+    for top in (box[1] - tag[1], box[1], box[3], box[3] - tag[1]):
+        spot = (left, top, left + tag[0], top + tag[1])
+        inside = top >= 0 and spot[2] <= bounds[0] and spot[3] <= bounds[1]
+        if inside and not geometry.intersection(np.array([spot]), placed).any():
+            return spot
+    return None

@@ -1,0 +1,66 @@
+"""Fitting a picture to a network's input, for training, scoring and prediction alike."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import cv2
+import numpy as np
+
+from onelook.core.boxes import Size, clip
+from onelook.core.spec import Sizing
+from onelook.media.pictures import Picture, Source, read_picture
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """A picture as the network takes it, and the way back."""
+
+    pixels: np.ndarray  # (H, W, 3) uint8
+    source_size: Size
+    scale: tuple[float, float]  # input pixels per source pixel, x and y
+    offset: tuple[int, int]  # padding at the left and top
+
+    def to_source(self, boxes: np.ndarray) -> np.ndarray:
+        moved = (boxes - np.array(self.offset * 2, "f")) / np.array(self.scale * 2, "f")
+        return clip(moved, self.source_size)
+
+
+def fitted_size(size: Size, sizing: Sizing) -> Size:
+    """The size that a picture takes in the input, before padding."""
+    if sizing.mode == "stretch":
+        return sizing.size
+    scale = min(sizing.size[0] / size[0], sizing.size[1] / size[1])
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def resize(pixels: np.ndarray, size: Size) -> np.ndarray:
+    """Bilinear, halving first so that a large picture does not alias."""
+    height, width = pixels.shape[:2]
+    while (width, height) != size:
+        width = (width + 1) // 2 if width > 2 * size[0] else size[0]
+        height = (height + 1) // 2 if height > 2 * size[1] else size[1]
+        pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR)
+    return pixels
+
+
+def read_fitted(source: Source, sizing: Sizing) -> Picture:
+    """Read a picture at the size that it takes in the input."""
+    picture = read_picture(source, partial(fitted_size, sizing=sizing))
+    return Picture(resize(picture.pixels, fitted_size(picture.size, sizing)), picture.size)
+
+
+def prepare(source: Source, sizing: Sizing) -> Input:
+    """Read, resize and pad."""
+    picture = read_fitted(source, sizing)
+    height, width = picture.pixels.shape[:2]
+    if sizing.mode == "rectangle":
+        extra_x, extra_y, left, top = -width % sizing.stride, -height % sizing.stride, 0, 0
+    else:
+        extra_x, extra_y = sizing.size[0] - width, sizing.size[1] - height
+        left, top = extra_x // 2, extra_y // 2
+    borders = (top, extra_y - top, left, extra_x - left)
+    pixels = cv2.copyMakeBorder(
+        picture.pixels, *borders, cv2.BORDER_CONSTANT, value=(sizing.pad,) * 3
+    )
+    scale = (width / picture.size[0], height / picture.size[1])
+    return Input(pixels, picture.size, scale, (left, top))

@@ -1,0 +1,43 @@
+"""Turning files, folders and globs into a list of pictures. Windows shells expand no globs."""
+
+import glob
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from onelook.core.errors import OnelookError
+from onelook.core.files import PathLike, walk
+from onelook.media.pictures import is_picture
+
+RESULTS_MARK = ".onelook-results"  # in a folder of drawn pictures, which are no input
+
+
+def find_pictures(sources: Iterable[PathLike]) -> list[Path]:
+    """Each picture once, in the order given. Folders are searched at every depth."""
+    found: dict[str, Path] = {}
+    for source in map(os.path.expanduser, sources):
+        if os.path.isfile(source):
+            paths = [source]
+        elif os.path.isdir(source):
+            paths = _inside(source)
+        else:
+            matches = sorted(glob.glob(source, recursive=True))
+            if not matches:
+                raise OnelookError(f"{source}: no such file or folder. Check the path.")
+            paths = [p for match in matches for p in _inside(match) or [match] if is_picture(p)]
+        if not paths:
+            raise OnelookError(
+                f"{source} holds no pictures. JPEG, PNG, BMP, WebP, TIFF and HEIC are read."
+            )
+        for path in paths:
+            found.setdefault(os.path.abspath(path), Path(path))
+    return list(found.values())
+
+
+def _inside(folder: str) -> list[str]:
+    return [
+        os.path.join(parent, name)
+        for parent, names in walk(folder, skip=[RESULTS_MARK])
+        for name in names
+        if is_picture(name)
+    ]

@@ -1,0 +1,1 @@
+"""COCO and VOC scores, their uncertainty, and the choice of threshold."""

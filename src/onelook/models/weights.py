@@ -1,0 +1,35 @@
+"""A trained network as a safetensors file, for further training."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+
+from onelook.core.errors import ModelError, check_version
+from onelook.core.files import write_atomic
+from onelook.core.spec import METADATA_KEY
+from onelook.models.base import Blueprint, Network
+from onelook.models.catalogue import family
+
+VERSION = 1
+
+
+def save_network(network: Network, blueprint: Blueprint, path: Path) -> None:
+    tensors = {name: value.cpu().contiguous() for name, value in network.state_dict().items()}
+    description = json.dumps({"version": VERSION, **asdict(blueprint)})
+    write_atomic(path, safetensors.torch.save(tensors, {METADATA_KEY: description}))
+
+
+def load_network(path: Path) -> tuple[Network, Blueprint]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            fields = json.loads(file.metadata()[METADATA_KEY])
+        check_version(fields.pop("version"), VERSION, path)
+        blueprint = Blueprint(**fields | {"classes": tuple(fields["classes"])})
+        network = family(blueprint.name).build(blueprint, None)
+        network.load_state_dict(safetensors.torch.load_file(path))
+    except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
+        raise ModelError(f"{path} is not the weights of a onelook run ({error}).") from error
+    return network.eval(), blueprint

@@ -1,0 +1,69 @@
+"""Choosing the device, the precision and the threads."""
+
+import ctypes
+import os
+import platform
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+import torch
+
+from onelook.core.errors import OnelookError, unknown
+from onelook.core.options import TrainOptions
+from onelook.core.parallel import cores
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    precision: str  # "bf16" or "float32"
+    threads: int
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.bfloat16 if self.precision == "bf16" else torch.float32
+
+    def autocast(self) -> AbstractContextManager[object]:
+        return torch.autocast(self.device.type, torch.bfloat16, self.precision == "bf16")
+
+
+def set_up(options: TrainOptions) -> Hardware:
+    device = _device(options.device)
+    if options.precision not in ("auto", "bf16", "float32"):
+        raise unknown("precision", options.precision, ("auto", "bf16", "float32"))
+    automatic = "bf16" if _has_bf16(device) else "float32"
+    # torch counts physical cores, but not whether this process may use them.
+    threads = options.threads or min(torch.get_num_threads(), cores())
+    if threads < 1:
+        raise OnelookError(f"--threads is {threads}. Give 1 or more.")
+    torch.set_num_threads(threads)
+    _keep_freed_memory()
+    return Hardware(
+        device, automatic if options.precision == "auto" else options.precision, threads
+    )
+
+
+def _device(name: str) -> torch.device:
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present = ["cpu", *(["cuda"] if gpus else []), *gpus]
+    if name != "auto" and name not in present:
+        raise OnelookError(f"PyTorch sees no device {name!r} here. It has: {', '.join(present)}.")
+    return torch.device(("cuda" if gpus else "cpu") if name == "auto" else name)
+
+
+def _has_bf16(device: torch.device) -> bool:
+    """Native support only: emulated bf16 is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    capped = os.environ.get("ONEDNN_MAX_CPU_ISA", "ALL").upper()
+    allowed = capped in ("ALL", "DEFAULT") or any(k in capped for k in ("BF16", "FP16", "AMX"))
+    return allowed and torch.cpu._is_avx512_bf16_supported()
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc returning each step's tensors to the system: the page faults cost a third."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 1 << 30)
+        libc.mallopt(mmap_threshold, 1 << 28)

@@ -1,0 +1,186 @@
+import copy
+
+import numpy as np
+import pytest
+import safetensors.torch
+import timm
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from onelook import Detector, OnelookError
+from onelook.core.spec import ModelSpec, Sizing
+from onelook.models.backbone import Backbone
+from onelook.models.base import Blueprint, Targets
+from onelook.models.catalogue import CATALOGUE
+from onelook.models.depthwise import FixedDepthwise, speed_up_depthwise
+from onelook.models.export import export
+from onelook.models.weights import load_network, save_network
+from onelook.training.optimiser import Optimiser, orthogonalise
+
+from .making import scene
+
+every_family = pytest.mark.parametrize("name", CATALOGUE)
+
+
+def build(name, pretrained=False):
+    torch.manual_seed(0)
+    blueprint = Blueprint(name, ("a", "b"), CATALOGUE[name].backbone, pretrained)
+    return CATALOGUE[name].build(blueprint, None), blueprint
+
+
+def targets(boxes, labels, pictures, crowds=()):
+    as_long = (torch.tensor(v, dtype=torch.long) for v in (labels, pictures))
+    return Targets(
+        torch.tensor(boxes).float().view(-1, 4), *as_long, torch.tensor(crowds).float().view(-1, 5)
+    )
+
+
+def with_weights(name, folder):
+    """A timm network whose batch norms do something, and a file of its weights."""
+    torch.manual_seed(0)
+    network = timm.create_model(name).eval()
+    for norm in (m for m in network.modules() if isinstance(m, nn.BatchNorm2d)):
+        for values in (norm.weight.data, norm.running_var):
+            values.uniform_(0.6, 1.4)
+        for values in (norm.bias.data, norm.running_mean):
+            values.normal_(0, 0.2)
+    safetensors.torch.save_file(network.state_dict(), folder / "w.safetensors")
+    return network, folder / "w.safetensors"
+
+
+@every_family
+def test_a_few_pictures_are_fitted_and_the_export_finds_their_boxes(name):
+    network, _ = build(name)
+    rng = np.random.default_rng(0)
+    scenes = [scene(rng, (128, 96)) for _ in range(4)]
+    rows = [(box, label, i) for i, (_, objects) in enumerate(scenes) for label, box in objects]
+    pixels, wanted = (
+        torch.tensor(np.stack([p for p, _ in scenes])),
+        targets(*zip(*rows, strict=True)),
+    )
+    optimiser = Optimiser(network, CATALOGUE[name].recipe)
+    for step in range(60):
+        sum(network.loss(network(pixels), wanted).values()).backward()
+        assert optimiser.step(min(1, 2 - step / 30), torch.float32)
+
+    spec = ModelSpec(name, ("a", "b"), Sizing((128, 128)), "MIT")
+    detector = Detector(export(network, spec), precision="float32")
+    for picture, objects in scenes:
+        found = detector(picture, conf=0.5)
+        found = found[np.argsort(found.boxes[:, 0])]
+        assert found.labels.tolist() == [label for label, _ in objects]
+        assert abs(found.boxes - [box for _, box in objects]).max() < 3
+
+
+@every_family
+@pytest.mark.parametrize("runtime", ["openvino", "onnxruntime"])
+def test_the_export_agrees_at_any_shape(name, runtime):
+    network = build(name, pretrained=True)[0].eval()
+    for layer in network.predictors():
+        nn.init.normal_(layer.weight, std=1)
+    spec = ModelSpec(name, ("a", "b"), Sizing((128, 128)), "MIT")
+    engine = Detector(export(network, spec), runtime, "float32").runtime
+    for shape in [(32, 160, 3), (128, 96, 3)]:
+        pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+        with torch.no_grad():
+            boxes, scores = network.decode(network(torch.tensor(pixels)[None]))
+        their_boxes, their_scores = engine.run(pixels, crowded=False)
+        assert abs(boxes[0].numpy() - their_boxes).max() < 0.5
+        assert abs(scores[0].numpy() - their_scores).max() < 2e-3
+
+
+@every_family
+def test_pictures_without_objects_push_scores_down(name):
+    network, _ = build(name)
+    losses = network.loss(
+        network(torch.zeros(2, 64, 64, 3, dtype=torch.uint8)), targets([], [], [])
+    )
+    sum(losses.values()).backward()
+    assert all(loss.isfinite() for loss in losses.values())
+    assert (network.predictors()[0].bias.grad[-2:] > 0).all()
+
+
+def test_a_tiny_object_is_learnt_and_a_crowd_is_not_background():
+    network, _ = build("onelook-n")
+    raw = network(torch.zeros(2, 64, 64, 3, dtype=torch.uint8))
+    assert network.loss(raw, targets([[15, 15, 18, 18]], [0], [1]))["box"] > 0
+    half_crowded = network.loss(raw, targets([], [], [], [[0, 0, 0, 64, 64]]))["class"]
+    assert half_crowded.item() == pytest.approx(
+        network.loss(raw, targets([], [], []))["class"].item() / 2
+    )
+
+
+@every_family
+@pytest.mark.parametrize("pretrained", [False, True])
+def test_stored_weights_rebuild_the_network(name, pretrained, tmp_path):
+    network, blueprint = build(name, pretrained)
+    save_network(network, blueprint, tmp_path / "权重.safetensors")
+    torch.manual_seed(1)
+    loaded, stored = load_network(tmp_path / "权重.safetensors")
+    pixels = torch.randint(0, 256, (1, 64, 64, 3), dtype=torch.uint8)
+    assert stored == blueprint and torch.equal(
+        loaded(pixels).classes, network.eval()(pixels).classes
+    )
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "mobilenetv4_conv_small",
+        "resnet18",
+        "mobilenetv2_100",
+        "test_efficientnet",
+        "resnetv2_18",
+        "convnext_atto",
+    ],
+)
+def test_a_folded_backbone_gives_timm_s_features(name, tmp_path):
+    original, file = with_weights(name, tmp_path)
+    backbone = Backbone(Blueprint("x", (), name, True), file, (8, 16, 32), frozen_to=8).eval()
+    reference = timm.create_model(
+        name, features_only=True, pretrained=True, pretrained_cfg_overlay={"file": str(file)}
+    )
+    pixels = torch.randint(0, 256, (1, 64, 96, 3), dtype=torch.uint8)
+    mean, std = (torch.tensor(original.pretrained_cfg[k]).view(3, 1, 1) for k in ("mean", "std"))
+    expected = reference.eval()((pixels.permute(0, 3, 1, 2) / 255 - mean) / std)[-3:]
+    maps = backbone(pixels)
+    for ours, theirs in zip(maps, expected, strict=True):
+        assert (ours - theirs).abs().max() <= 1e-3 * theirs.abs().max()
+    assert [x.requires_grad for x in maps] == [False, True, True]
+
+
+def test_a_random_backbone_is_not_frozen():
+    assert all(parameter.requires_grad for parameter in build("onelook-n")[0].parameters())
+
+
+def test_the_weights_of_another_network_are_refused(tmp_path):
+    _, file = with_weights("test_resnet", tmp_path)
+    with pytest.raises(OnelookError, match="does not hold the weights of test_efficientnet"):
+        Backbone(Blueprint("x", (), "test_efficientnet", True), file, (8, 16, 32), 8)
+
+
+def test_a_transformer_backbone_is_refused():
+    with pytest.raises(OnelookError, match="convolutional"):
+        Backbone(Blueprint("x", (), "test_vit", False), None, (8, 16, 32), 8)
+
+
+@given(st.sampled_from([(5, 1), (5, 2), (3, 2), (7, 1)]), st.integers(5, 12), st.integers(5, 12))
+def test_the_quick_depthwise_gradient_is_autograd_s(kernel, height, width):
+    side, stride = kernel
+    plain = nn.Conv2d(4, 4, side, stride, side // 2, groups=4)
+    quick = copy.deepcopy(plain)
+    speed_up_depthwise(quick)
+    assert isinstance(quick, FixedDepthwise)
+    x = torch.randn(2, 4, height, width, requires_grad=True)
+    ours, theirs = (torch.autograd.grad(conv(x).square().sum(), x)[0] for conv in (quick, plain))
+    assert torch.allclose(ours, theirs, atol=1e-4)
+
+
+def test_orthogonalising_keeps_the_directions_and_evens_the_sizes():
+    torch.manual_seed(0)
+    matrices = torch.randn(2, 16, 48) * torch.logspace(0, 1, 16)[:, None]
+    left, _, right = torch.linalg.svd(matrices, full_matrices=False)
+    sizes = left.mT @ orthogonalise(matrices, torch.float32) @ right.mT
+    assert torch.allclose(sizes, torch.eye(16), atol=0.35)

@@ -1,0 +1,66 @@
+"""The pages, in a real browser."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+import onelook
+
+from .making import NAMES, texture, voc_xml, write
+
+HOSTILE = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def visit():
+    """Opens a file, and fails if it asks for anything else or logs an error."""
+    names = ("chromium", "chromium-browser", "google-chrome", "chrome", "msedge")
+    program = os.environ.get("ONELOOK_TEST_BROWSER") or next(
+        filter(None, map(shutil.which, names)), None
+    )
+    if not program:
+        pytest.skip("no Chromium on PATH or in ONELOOK_TEST_BROWSER")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+
+        def open_page(path):
+            page, asked, errors = browser.new_page(), [], []
+            page.on("request", lambda request: asked.append(request.url))
+            page.on("console", lambda message: errors.append(message.text))
+            page.goto(path.resolve().as_uri())
+            assert len([url for url in asked if not url.startswith("data:")]) == 1 and not errors
+            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+            return page
+
+        yield open_page
+
+
+def test_a_run_s_report_shows_its_scores_and_curves(visit, run):
+    page = visit(run.report)
+    assert page.inner_text("#ap .figure") == f"{run.events()[-1]['ap']:.3f}"
+    assert "95%" in page.inner_text("#voc07")
+    assert page.locator("svg").count() == 3 and page.locator("polyline").count() == 2 + 3 + 2
+    assert (
+        all(name in page.inner_text(".matrix") for name in NAMES) and not page.locator("b").count()
+    )
+
+
+def test_the_worst_pictures_come_first_and_names_stay_text(visit, tmp_path):
+    box = (10, 10, 50, 50)
+    found = {"fine": [box], "missed": [], "noisy": [box, (60, 5, 90, 30), (60, 40, 90, 70)]}
+    for stem, boxes in found.items():
+        write(tmp_path / f"data/{stem}.jpg", texture(0))
+        write(tmp_path / f"data/{stem}.xml", voc_xml([(HOSTILE, box)]))
+        lines = [f"{HOSTILE} 0.9 {' '.join(map(str, b))}" for b in boxes]
+        write(tmp_path / f"found/{stem}.txt", "\n".join(lines))
+    onelook.evaluate(tmp_path / "data", detections=tmp_path / "found", out=tmp_path / "out")
+    page = visit(tmp_path / "out/report.html")
+    assert [
+        " ".join(text.split()) for text in page.locator(".gallery figure").all_inner_texts()
+    ] == [
+        "1 hit, 0 misses, 2 false alarms noisy.jpg",
+        "0 hits, 1 miss, 0 false alarms missed.jpg",
+    ]
+    assert HOSTILE in page.inner_text("body") and page.locator("img").count() == 2
