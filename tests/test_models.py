@@ -184,3 +184,5 @@ def test_orthogonalising_keeps_the_directions_and_evens_the_sizes():
     left, _, right = torch.linalg.svd(matrices, full_matrices=False)
     sizes = left.mT @ orthogonalise(matrices, torch.float32) @ right.mT
     assert torch.allclose(sizes, torch.eye(16), atol=0.35)
+    tall = orthogonalise(matrices.mT, torch.float32)
+    assert torch.allclose(left.mT @ tall.mT @ right.mT, sizes, atol=1e-3)

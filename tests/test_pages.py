@@ -64,3 +64,21 @@ def test_the_worst_pictures_come_first_and_names_stay_text(visit, tmp_path):
         "0 hits, 1 miss, 0 false alarms missed.jpg",
     ]
     assert HOSTILE in page.inner_text("body") and page.locator("img").count() == 2
+
+
+def test_the_dataset_pages(visit, cli, tmp_path):
+    for i, split in enumerate(["train", "train", "test"]):
+        write(tmp_path / f"data/{split}/{i}.jpg", texture(i % 2))
+        write(
+            tmp_path / f"data/{split}/{i}.xml",
+            voc_xml([(HOSTILE, (10, 10, 50 + i, 50)), (HOSTILE, (3, 3, 3, 3))]),
+        )
+    cli("data", "check", tmp_path / "data", "--out", tmp_path / "check")
+    page = visit(tmp_path / "check/report.html")
+    assert page.inner_text("#boxes .figure") == "3" and "6 read" in page.inner_text("#boxes")
+    assert page.locator("#classes td").all_text_contents()[0] == HOSTILE
+    assert page.locator("details").count() == 2 and page.locator("img").count() == 3 + 2
+    assert page.locator("svg circle").count() == 2 * 3
+    cli("data", "anchors", tmp_path / "data", "-k", 2, "--out", tmp_path / "anchors")
+    page = visit(tmp_path / "anchors/report.html")
+    assert page.locator("svg circle").count() == 2 + 2 and "num = 2" in page.inner_text("pre")

@@ -38,7 +38,8 @@ def test_nms_agrees_with_torchvision(seed, threshold):
     boxes = np.hstack([corners, corners + rng.uniform(5, 60, corners.shape)]).astype("f")
     labels, scores = rng.integers(0, 3, len(boxes)), np.linspace(1, 0.1, len(boxes), dtype="f")
     expected = torchvision.ops.batched_nms(*map(torch.tensor, (boxes, scores, labels)), threshold)
-    assert nms(boxes, labels, threshold).tolist() == expected.tolist()
+    for enough in (5, 100):
+        assert nms(boxes, labels, threshold, enough)[:enough].tolist() == expected[:enough].tolist()
 
 
 @pytest.mark.parametrize("scale", [1, 13])

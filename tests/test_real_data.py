@@ -51,3 +51,46 @@ def test_the_default_model_learns_blood_cells_from_imagenet(real_data):
     end = run.events()[-1]
     assert end["ap"] == pytest.approx(end["network_ap"], abs=0.005)
     assert onelook.evaluate(real_data / "bccd", run).scores.ap50 > 0.75
+
+
+@pytest.mark.parametrize(
+    ("name", "original", "images", "pictures"),
+    [
+        ("coco", "voc-sample", "JPEGImages", 100),
+        ("cvat", "voc-sample", "JPEGImages", 100),
+        ("darknet", "voc-sample", "JPEGImages", 100),
+        ("labelme", "voc-sample", "JPEGImages", 10),
+        ("tf-csv", "raccoon", "images", 200),
+    ],
+)
+def test_other_formats_agree_with_the_voc_originals(real_data, name, original, images, pictures):
+    truths = {s.stem: s.truth for s in onelook.load_dataset(real_data / original).samples}
+    dataset = onelook.load_dataset(
+        real_data / "other-formats" / name, images=real_data / original / images
+    )
+    assert len(dataset) == pictures and dataset.tally()["dropped"] == 0
+    for sample in dataset.samples:
+        ours, theirs = sample.truth, truths[sample.stem]
+        gaps = abs(ours.boxes[:, None] - theirs.boxes).max(2)
+        assert len(ours) == len(theirs) and gaps.min(1).max() <= 1
+        assert ours.names == theirs[gaps.argmin(1)].names
+
+
+def test_raccoon_s_copies_are_found_and_kept_together(real_data, cli):
+    files = sorted((real_data / "raccoon/images").iterdir())
+    by_content = {}
+    for file in files:
+        by_content.setdefault(file.read_bytes(), set()).add(f"images/{file.name}")
+    pairs = [names for names in by_content.values() if len(names) > 1]
+    groups = cli("data", "check", real_data / "raccoon", "--json").json["copies"]
+    assert len(pairs) == 4 and all(any(pair <= set(group) for group in groups) for pair in pairs)
+    cli("data", "split", real_data / "raccoon", "--out", "split")
+    assert "leak" not in [
+        p["kind"] for p in cli("data", "check", "split", "--json").json["problems"]
+    ]
+
+
+def test_frames_of_a_real_video_are_collected(real_data, cli):
+    said = cli("data", "collect", real_data / "videos/car-detection.mp4", "--out", "frames").out
+    kept, duplicates = (int(word) for word in said.split()[:3:2])
+    assert kept + duplicates == 31 and kept > 15  # 377 frames at 12.5 a second

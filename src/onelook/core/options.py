@@ -10,8 +10,7 @@ class ReadOptions:
     images: Path | None = None
     """Where the pictures are, if not in the dataset's folder."""
     classes: str | None = None
-    """A class list, a JSON class map, or names such as cat,dog: fixes the order of the classes,
-    or chooses some."""
+    """A class list, a JSON class map or names such as cat,dog, to order or choose classes."""
     missing_labels: Literal["skip", "background"] = "skip"
     """What to do with a picture that has no label file."""
     encoding: str | None = None

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from onelook.core.errors import DataError
 from onelook.core.files import PathLike
@@ -43,7 +43,7 @@ def load_dataset(
     path = Path(data).expanduser()
     _check(path, images, encoding)
     if saved := read_split(path):
-        given = {"images": images, "classes": classes, "encoding": encoding}
+        given: dict[str, Any] = {"images": images, "classes": classes, "encoding": encoding}
         options = saved.options | {name: value for name, value in given.items() if value}
         return saved.apply(load_dataset(saved.data, **options, need_pictures=need_pictures))
     with _without_gc():

@@ -3,13 +3,14 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from onelook.core.boxes import Size
 from onelook.core.detections import Detections
-from onelook.core.errors import OnelookError, PictureError
+from onelook.core.errors import ModelError, OnelookError, PictureError
 from onelook.core.files import PathLike
 from onelook.core.parallel import cores, ordered_map
 from onelook.core.run import Run
@@ -57,7 +58,8 @@ class Detector:
         self, model: ModelFile, runtime: str = "openvino", precision: str = "auto"
     ) -> None:
         self.model = model
-        self.runtime = open_runtime(runtime, model, precision)
+        with self._explained():
+            self.runtime = open_runtime(runtime, model, precision)
 
     @classmethod
     def load(
@@ -119,6 +121,18 @@ class Detector:
             else:
                 yield outcome
 
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OnelookError:
+            raise
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise ModelError(
+                f"{self.model.path or 'The model'} cannot run: {' '.join(str(error).split())[-200:]}\n"
+                "Copy the file again, or try the other --runtime."
+            ) from error
+
     def _spec(self, conf: float | None, iou: float | None) -> ModelSpec:
         spec = self.model.spec
         for name, value in (("conf", conf), ("iou", iou)):
@@ -129,6 +143,7 @@ class Detector:
 
     def _predict(self, source: Source, spec: ModelSpec, limit: int, crowded: bool) -> Prediction:
         prepared = prepare(source, spec.sizing)
-        boxes, scores = self.runtime.run(prepared.pixels, crowded)
+        with self._explained():
+            boxes, scores = self.runtime.run(prepared.pixels, crowded)
         found = postprocess(boxes, scores, prepared, spec, limit)
         return Prediction(source, prepared.source_size, found, float(scores.max()))

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import onnx
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
 from onelook.core.errors import ModelError
@@ -14,6 +15,26 @@ from onelook.core.spec import METADATA_KEY, ModelSpec
 INPUT = "pixels"  # (B, H, W, 3) uint8 RGB
 OUTPUTS = ("boxes", "scores")  # (B, A, 4) xyxy in input pixels; (B, A, C)
 _PICKLES = (".pt", ".pth", ".pkl", ".ckpt", ".h5")
+
+
+def _envelope() -> Any:
+    """ONNX's ModelProto with only its metadata declared; protobuf carries the rest unchanged.
+
+    Importing the onnx package for this would double the time to a first prediction.
+    """
+    file = descriptor_pb2.FileDescriptorProto(name="envelope")
+    field = descriptor_pb2.FieldDescriptorProto
+    entry = file.message_type.add(name="Entry")
+    entry.field.add(name="key", number=1, type=field.TYPE_STRING)
+    entry.field.add(name="value", number=2, type=field.TYPE_STRING)
+    model = file.message_type.add(name="Model")
+    model.field.add(name="metadata", number=14, type_name="Entry", label=field.LABEL_REPEATED)
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Model"))
+
+
+_Envelope = _envelope()
 
 
 @dataclass(frozen=True)
@@ -38,12 +59,12 @@ class ModelFile:
             )
         graph = path.read_bytes()
         try:
-            proto = onnx.load_model_from_string(graph)
+            proto = _Envelope.FromString(graph)
         except DecodeError as error:
             raise ModelError(
                 f"{path} is not an ONNX file, or is cut short. Copy model.onnx from its run again."
             ) from error
-        metadata = {entry.key: entry.value for entry in proto.metadata_props}
+        metadata = {entry.key: entry.value for entry in proto.metadata}
         if METADATA_KEY not in metadata:
             raise ModelError(
                 f"{path} was not made by onelook: it lacks the class names and input size. "
@@ -53,6 +74,7 @@ class ModelFile:
 
     def to_bytes(self) -> bytes:
         """The file's content: the graph with this description in its metadata."""
-        proto = onnx.load_model_from_string(self.graph)
-        onnx.helper.set_model_props(proto, {METADATA_KEY: self.spec.to_json()})
+        proto = _Envelope.FromString(self.graph)
+        del proto.metadata[:]
+        proto.metadata.add(key=METADATA_KEY, value=self.spec.to_json())
         return proto.SerializeToString()

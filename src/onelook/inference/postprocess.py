@@ -37,13 +37,21 @@ def postprocess(
     boxes = source.to_source(boxes[rows])
     keep = np.flatnonzero((sides(boxes) > 0).all(1))  # a box in the padding has no area left
     if spec.nms_iou is not None:
-        keep = keep[nms(boxes[keep], labels[keep], spec.nms_iou)]
+        keep = keep[nms(boxes[keep], labels[keep], spec.nms_iou, limit)]
     keep = keep[:limit]
     return Detections(boxes[keep], labels[keep], spec.classes, flat[picked[keep]])
 
 
-def nms(boxes: np.ndarray, labels: np.ndarray, iou: float) -> np.ndarray:
-    """Greedy suppression within each class, of boxes given best first. The indices that stay."""
+def nms(boxes: np.ndarray, labels: np.ndarray, iou: float, enough: int) -> np.ndarray:
+    """Greedy suppression within each class, of boxes given best first.
+
+    Gives the indices that stay: all of them, or at least the first `enough`.
+    """
+    # A box's fate depends only on better ones, so the best few often settle it.
+    if len(boxes) > 3 * enough:
+        early = nms(boxes[: 3 * enough], labels[: 3 * enough], iou, enough)
+        if len(early) >= enough:
+            return early
     xywh, ranks = to_xywh(boxes), np.arange(len(boxes), 0, -1, dtype=np.float32)
     stays = np.zeros(len(boxes), bool)
     for label in set(labels.tolist()):

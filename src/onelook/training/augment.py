@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from onelook.models.base import Augmentation
 
 _LEAST_VISIBLE = 0.25  # of a box's area, for it to stay a target when cut
 _LEAST_SIDE = 2  # pixels
+_TILE = 0.45  # the share of a picture's side that an object may have and still fit a tile
 
 
 def compose(
@@ -27,18 +29,25 @@ def compose(
 ) -> list[Detections]:
     """Fill the canvas with the next picture, or the next four. Gives their boxes on the canvas."""
     height, width = canvas.shape[:2]
+    first = next(pictures)
+    # A mosaic suits small objects. Large ones get it less often, and are shrunk to fit a tile.
+    chance = settings.mosaic * (1 if _object_share(*first) < _TILE else 1 / 3)
     tiles = [(0, 0, width, height)]
-    if progress < settings.mosaic_until and rng.random() < settings.mosaic:
+    if progress < settings.mosaic_until and rng.random() < chance:
         x, y = (rng.uniform(0.3, 0.7, 2) * (width, height)).astype(int).tolist()
         tiles = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
     placed = []
-    for left, top, right, bottom in tiles:
-        pixels, truth = _view(
-            *next(pictures), (right - left, bottom - top), zoom, settings, pad, rng
-        )
+    for (left, top, right, bottom), source in zip(tiles, chain([first], pictures), strict=False):
+        fit = _TILE / max(_object_share(*source), _TILE) if len(tiles) > 1 else 1
+        pixels, truth = _view(*source, (right - left, bottom - top), zoom * fit, settings, pad, rng)
         canvas[top:bottom, left:right] = _recolour(pixels, settings.colour, rng)
         placed.append(replace(truth, boxes=truth.boxes + np.tile((left, top), 2)))
     return placed
+
+
+def _object_share(picture: Picture, truth: Detections) -> float:
+    """The mean side of the picture's objects, as a share of its own."""
+    return float((geometry.sides(truth.boxes) / picture.size).mean()) if len(truth) else 0.0
 
 
 def _view(

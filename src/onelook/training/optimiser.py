@@ -2,7 +2,6 @@
 
 import copy
 from collections import defaultdict
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -13,45 +12,23 @@ _MOMENTUM = 0.9
 _USUAL_WEIGHT = 0.05  # the size of weight that the recipe's rates are meant for
 
 
-@dataclass(frozen=True)
-class _Kernel:
-    weight: nn.Parameter  # (out, in, k, k)
-    momentum: Tensor
-    rate: float
-    scale: Tensor  # (out, 1, 1, 1): the size of each filter's update, relative to the rate
-
-    @property
-    def tall(self) -> bool:
-        return len(self.weight) > self.weight[0].numel()
-
-
 class Optimiser:
-    """Muon for dense kernels, which wins short runs by a wide margin, and AdamW for the rest.
-
-    Muon (Jordan et al., 2024) steps along the orthogonalised momentum. PyTorch's own takes
-    only matrices, one at a time; here kernels of one shape share each matrix product.
-    """
+    """Muon for dense kernels, which wins short runs by a wide margin, and AdamW for the rest."""
 
     def __init__(self, network: Network, recipe: Recipe) -> None:
-        self._recipe = recipe
         self._parameters = [p for p in network.parameters() if p.requires_grad]
         pretrained, last = (
             set(network.pretrained_parameters()),
             set(network.predictors().parameters()),
         )
-        self._kernels: dict[tuple[int, ...], list[_Kernel]] = defaultdict(list)
-        others = defaultdict(list)
+        kernels, others = defaultdict(list), defaultdict(list)
         for weight in self._parameters:
-            gentle = recipe.pretrained_rate if weight in pretrained else 1.0
-            if weight.ndim != 4 or weight.shape[1] == 1 or weight in last:
-                others[recipe.rate * gentle].append(weight)
-                continue
-            # Folded batch norms leave filters of very different sizes: move each in proportion.
-            sizes = weight.detach().square().mean((1, 2, 3), keepdim=True).sqrt() / _USUAL_WEIGHT
-            scale = sizes if weight in pretrained else torch.ones_like(sizes)
-            kernel = _Kernel(weight, torch.zeros_like(weight), recipe.kernel_rate * gentle, scale)
-            self._kernels[tuple(sorted((len(weight), weight[0].numel())))].append(kernel)
-        groups = [{"params": params, "full_rate": rate} for rate, params in others.items()]
+            if weight.ndim == 4 and weight.shape[1] > 1 and weight not in last:
+                kernels[weight.shape, weight in pretrained].append(weight)
+            else:
+                others[recipe.pretrained_rate if weight in pretrained else 1].append(weight)
+        self._muons = [_Muon(alike, recipe, learnt) for (_, learnt), alike in kernels.items()]
+        groups = [{"params": v, "full_rate": recipe.rate * gentle} for gentle, v in others.items()]
         self._adam = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0, fused=True)
 
     @torch.no_grad()
@@ -66,38 +43,53 @@ class Optimiser:
             for group in self._adam.param_groups:
                 group["lr"] = group["full_rate"] * factor
             self._adam.step()
-            for alike in self._kernels.values():
-                if used := [kernel for kernel in alike if kernel.weight.grad is not None]:
-                    self._muon(used, factor, dtype)
+            for muon in self._muons:
+                muon.step(factor, dtype)
         for parameter in self._parameters:
             parameter.grad = None
         return finite
 
-    def _muon(self, kernels: list[_Kernel], factor: float, dtype: torch.dtype) -> None:
-        matrices = []
-        for kernel in kernels:
-            gradient = kernel.weight.grad
-            assert gradient is not None
-            nesterov = gradient.lerp_(kernel.momentum.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
-            matrix = nesterov.permute(0, 2, 3, 1).flatten(1)  # no copy, when channels-last
-            matrices.append(matrix.T if kernel.tall else matrix)
-        updates = orthogonalise(torch.stack(matrices), dtype)
-        size = 0.2 * updates.shape[2] ** 0.5  # gives the updates the size of Adam's
-        for kernel, update in zip(kernels, updates, strict=True):
-            weight, rate = kernel.weight.permute(0, 2, 3, 1), kernel.rate * factor
-            update = (update.T if kernel.tall else update).reshape(weight.shape)
-            weight.mul_(1 - rate * self._recipe.decay).addcmul_(
-                update, kernel.scale, value=-rate * size
-            )
+
+class _Muon:
+    """Steps along the orthogonalised momentum (Jordan et al., 2024), for K kernels of one shape.
+
+    PyTorch's own takes only matrices, and one at a time.
+    """
+
+    def __init__(self, kernels: list[nn.Parameter], recipe: Recipe, pretrained: bool) -> None:
+        self._kernels, self._decay = kernels, recipe.decay
+        self._rate = recipe.kernel_rate * (recipe.pretrained_rate if pretrained else 1)
+        weights = _matrices([kernel.detach() for kernel in kernels])
+        self._momentum = torch.zeros_like(weights)
+        # Folded batch norms leave filters of very different sizes: move each in proportion.
+        sizes = weights.square().mean(2, keepdim=True).sqrt() / _USUAL_WEIGHT if pretrained else 1
+        self._scale = sizes * 0.2 * max(weights.shape[1:]) ** 0.5  # as large as Adam's steps
+
+    def step(self, factor: float, dtype: torch.dtype) -> None:
+        gradient = _matrices(
+            [torch.zeros_like(k) if k.grad is None else k.grad for k in self._kernels]
+        )
+        nesterov = gradient.lerp_(self._momentum.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
+        updates = gradient.copy_(orthogonalise(nesterov, dtype)).mul_(self._scale)
+        rate = self._rate * factor
+        for kernel, update in zip(self._kernels, updates, strict=True):
+            weight = kernel.permute(0, 2, 3, 1)
+            weight.mul_(1 - rate * self._decay).sub_(update.view(weight.shape), alpha=rate)
+
+
+def _matrices(kernels: list[Tensor]) -> Tensor:
+    """(K, filters, the rest), in the order in which channels-last kernels lie in memory."""
+    return torch.stack([kernel.permute(0, 2, 3, 1).flatten(1) for kernel in kernels])
 
 
 def orthogonalise(matrices: Tensor, dtype: torch.dtype) -> Tensor:
-    """Push the singular values of wide matrices (K, M, N) near 1, by Newton-Schulz steps."""
+    """Push the singular values of matrices (K, M, N) near 1, by Newton-Schulz steps."""
     x = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)).to(dtype)
+    wide = x.shape[1] <= x.shape[2]
     for _ in range(5):
-        gram = x @ x.mT
+        gram = x @ x.mT if wide else x.mT @ x  # the smaller of the two
         polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        x = torch.baddbmm(x, polynomial, x, beta=3.4445)
+        x = torch.baddbmm(x, *((polynomial, x) if wide else (x, polynomial)), beta=3.4445)
     return x
 
 

@@ -15,7 +15,9 @@ _FIRST_BOX = re.compile(r"\s(?=-?[\d.]+,-?[\d.]+,)")
 
 
 def read(document: Document) -> Labels | None:
-    if not any(_BOX.fullmatch(line.split()[-1]) for _, line in document.lines):
+    # Without any box, a file is a plain list of pictures, unless it is the one that we write.
+    boxes = (_BOX.fullmatch(line.split()[-1]) for _, line in document.lines)
+    if not any(boxes) and document.stem != "unsplit":
         return None
     return Labels(_record(line, number) for number, line in document.lines)
 

@@ -13,7 +13,9 @@ _LARGEST = 2.0  # a normalised box may overhang the edge, but not by a whole pic
 
 def read(document: Document) -> Labels | None:
     rows = [_row(line, number) for number, line in document.lines if not line.startswith("#")]
-    if rows and all(isinstance(row, BadRow) and row.kind == "unreadable-box" for row in rows):
+    if document.lines and all(
+        isinstance(row, BadRow) and row.kind == "unreadable-box" for row in rows
+    ):
         return None
     return Labels([Record(document.stem, rows, normalised=True)])
 
