@@ -1,6 +1,7 @@
 """Running a whole process for its output, time and peak memory. Linux and macOS."""
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -33,3 +34,7 @@ def run(*command, **variables):
         return Cost(
             out.read(), seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
         )
+
+
+def spread(ratios):
+    return f"{statistics.median(ratios):.1f} ({min(ratios):.1f} to {max(ratios):.1f})"

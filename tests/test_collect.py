@@ -125,6 +125,8 @@ def test_folders_lose_the_unreadable_and_the_duplicates_and_stay_as_they_were(co
     ).read_bytes()
     assert entries[0]["source"] == str(tmp_path / "in/1 猫.jpg") and entries[0]["licence"] == "mine"
     assert tree_hash(tmp_path / "in") == before
+    write(tmp_path / "in/1 猫.jpg", texture(5))  # a new photo under an old name
+    assert outcomes(collect(tmp_path / "in"))[5:] == ["kept"]
 
 
 def test_downloads_are_capped_and_no_password_is_stored(collect, server, tmp_path):

@@ -12,7 +12,7 @@ from onelook.data.dataset import Sample
 from onelook.data.formats import FORMATS
 from onelook.data.write import convert, writer
 
-from .making import boxes_of, coco_json, texture, tree_hash, voc_xml, write
+from .making import boxes_of, coco_json, kinds, texture, tree_hash, voc_xml, write
 
 WRITABLE = [f.name for f in FORMATS if f.writer]
 names = st.text("ab 猫<&'\"#:,.-01", min_size=1, max_size=6).map(str.strip).filter(bool)
@@ -53,7 +53,8 @@ def test_any_dataset_comes_back(tmp_path_factory, to, classes, contents):
     convert(Dataset(root / "in", classes, tuple(samples)), to, root / "out")
 
     back = load_dataset(root / "out")
-    assert back.classes == classes and not back.problems and len(back) == len(samples)
+    assert back.classes == classes and len(back) == len(samples)
+    assert kinds(back) == ["no-split" for sample in samples if sample.split is None]
     by_stem = {sample.stem: sample for sample in back.samples}
     for sample in samples:
         other = by_stem[sample.stem]

@@ -198,6 +198,19 @@ def test_the_lists_are_used_by_other_commands_even_after_a_move(cli, blocks, tmp
     assert "no longer there" in cli("data", "check", moved / "split", fails=True).err
 
 
+def test_a_saved_split_holds_when_a_picture_is_deleted(cli, tmp_path):
+    for n in range(20):
+        write(tmp_path / f"data/{n % 2}/{n // 2}.jpg", texture(n))
+        write(tmp_path / f"data/{n % 2}/{n // 2}.xml", voc_xml([("a", BOX)]))
+    cli("data", "split", tmp_path / "data", "--out", "split")
+    before = {sample.name: sample.split for sample in onelook.load_dataset("split").samples}
+    for name in [name for name, split in before.items() if split == "test"]:
+        (tmp_path / "data" / name).unlink()
+        del before[name]
+    assert {sample.name: sample.split for sample in onelook.load_dataset("split").samples} == before
+    assert "Give its folder" in cli("data", "check", "split/train.txt", fails=True).err
+
+
 @pytest.fixture
 def three_shapes(tmp_path):
     """200×100 pictures, so that at size 400 a letterbox doubles each box."""
@@ -228,5 +241,6 @@ def test_anchors_are_in_input_pixels_from_training_boxes_alone(cli, three_shapes
     said = cli("data", "anchors", three_shapes, "-k", 3, "--size", 400).out
     assert re.search(r"anchors = 8,16,  40,40,  1(59|60|61),80\nnum = 3", said)
     assert re.search(r"1\.2[456] x 1\.2[456] +(0\.99|1\.0[01]) +30", said)
-    assert "Give 1 to 90" in cli("data", "anchors", three_shapes, "-k", 91, fails=True).err
+    for k in (0, 91):
+        assert "Give 1 to 90" in cli("data", "anchors", three_shapes, "-k", k, fails=True).err
     assert tree_hash(three_shapes) == before

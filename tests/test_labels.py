@@ -54,7 +54,18 @@ EACH_FORMAT = {
         )
     },
     "tf-csv": {
-        "all.csv": f"filename,width,height,class,xmin,ymin,xmax,ymax\r\n照 片.JPG,100,80,{NAME},10,20,50,60"
+        "all.csv": f"filename,width,height,class,xmin,ymin,xmax,ymax\r\n"
+        f"照 片.JPG,100,80,{NAME},10,20,50,60"
+    },
+    "createml": {
+        "图 片/照 片.json": [
+            {
+                "image": "old.jpg",
+                "annotations": [
+                    {"label": NAME, "coordinates": {"x": 30, "y": 40, "width": 40, "height": 40}}
+                ],
+            }
+        ]
     },
     "truth": {"truth/照 片.txt": f"{NAME} 10 20\t50 60\r\n"},
 }
@@ -73,6 +84,48 @@ def test_another_encoding_can_be_named(load):
     with pytest.raises(OnelookError, match=r"a\.xml.*--encoding"):
         load(files, saved_as="cp1252")
     assert load(files, saved_as="cp1252", encoding="cp1252").classes == ("café",)
+
+
+@pytest.mark.parametrize("name", ["猫", "皮皮虾", "石头_1", "猫1"])
+def test_gbk_names_that_happen_to_be_valid_utf_8(load, name):
+    files = {
+        "图片0.txt": f"0 {ROW}",
+        "classes.txt": name,
+        "train.txt": "图片0",
+        "b.xml": voc_xml([(name, BOX)]),
+        "val.txt": "b",
+    }
+    dataset = load(files, ["图片0.jpg", "b.jpg"], "gbk")
+    assert dataset.classes == (name,) and dataset.splits == {"train": 1, "val": 1}
+
+
+@pytest.mark.parametrize(
+    "name", ["кошка", "вода", "café", "α", "90°", "sac à main", "aa图b", "苹果"]
+)
+@pytest.mark.parametrize("encoding", [None, "gbk"])
+def test_utf_8_names_stay_as_they_are(load, name, encoding):
+    assert load({"a.xml": voc_xml([(name, BOX)])}, encoding=encoding).classes == (name,)
+
+
+def test_yolo_rows_with_a_model_s_score(load):
+    assert boxes_of(load({"a.txt": f"0 {ROW} 0.9", "classes.txt": "a"})) == {"a.jpg": [("a", BOX)]}
+
+
+def test_class_lists_that_disagree(load):
+    with pytest.raises(OnelookError, match=r"coco\.names and obj\.names .* --classes"):
+        load({"a.txt": f"0 {ROW}", "coco.names": "person\ncar", "obj.names": "cat"})
+    assert load({}, classes="dog").samples[0].truth.names == ["dog"]
+    assert load({"obj.data": "names = data/obj.names"}).classes == ("cat",)
+
+
+def test_a_class_list_that_was_cut_short_can_be_given_in_full(load):
+    dataset = load({"a.txt": f"1 {ROW}", "classes.txt": "cat"}, classes="cat,dog")
+    assert boxes_of(dataset) == {"a.jpg": [("dog", BOX)]}
+
+
+def test_borrowing_the_class_list_of_other_pictures_is_noted(load):
+    files = {"cat/a.txt": f"0 {ROW}", "cat/classes.txt": "cat", "dog/b.txt": f"0 {ROW}"}
+    assert kinds(load(files, ["cat/a.jpg", "dog/b.jpg"])) == ["no-class-list"]
 
 
 def test_voc_fractions_tag_order_parts_and_a_size_of_zero(load):
@@ -280,8 +333,10 @@ def test_labelme_shapes(load):
 
 
 def test_cvat_shapes(load):
-    shapes = """<polygon label="p" points="10,30;50,20;20,60"/><tag label="day"/><polyline label="p"/>
-    <box label="r" xtl="20" ytl="10" xbr="40" ybr="70" rotation="90"><attribute name="difficult">true</attribute></box>
+    shapes = """<polygon label="p" points="10,30;50,20;20,60"/><tag label="day"/>
+    <polyline label="p"/>
+    <box label="r" xtl="20" ytl="10" xbr="40" ybr="70" rotation="90">
+    <attribute name="difficult">true</attribute></box>
     <ellipse label="e" cx="30" cy="40" rx="20" ry="20" rotation="30"/>"""
     dataset = load({"annotations.xml": CVAT.format("p", "a.jpg", shapes)})
     assert boxes_of(dataset)["a.jpg"] == [("p", BOX), ("r", (0, 30, 60, 50)), ("e", BOX)]
@@ -291,7 +346,8 @@ def test_cvat_shapes(load):
 
 
 def test_a_csv_from_a_spreadsheet(load):
-    text = 'My labels;;\n\nClass;FileName;xmin;xmax;ymin;ymax\n"a;b";a.jpg;10,5;50;20;60\n;;;;;\n;b.jpg;;;;\n'
+    text = "My labels;;\n\nClass;FileName;xmin;xmax;ymin;ymax\n"
+    text += '"a;b";a.jpg;10,5;50;20;60\n;;;;;\n;b.jpg;;;;\n'
     assert boxes_of(load({"x.csv": text}, ["a.jpg", "b.jpg"])) == {
         "a.jpg": [("a;b", (10.5, 20, 50, 60))],
         "b.jpg": [],

@@ -171,6 +171,41 @@ def test_a_label_without_its_picture_is_not_given_to_another_split_s(tmp_path):
     assert splits_of(dataset) == {"train a": "train"} and kinds(dataset) == ["no-picture"]
 
 
+def test_a_label_without_its_picture_is_not_given_to_another_folder_s(tmp_path):
+    lay_out(tmp_path, "{}_images", "{}_labels", ["cat", "dog"])
+    (tmp_path / "cat_images/a.jpg").unlink()
+    (tmp_path / "dog_labels/a.xml").unlink()
+    write(tmp_path / "backup/b.xml", voc_xml([("stale", (1, 1, 9, 9))]))
+    dataset = load_dataset(tmp_path)
+    assert list(splits_of(dataset)) == ["cat b", "dog b"]
+    assert kinds(dataset) == ["ambiguous-picture", "no-picture", "unlabelled"]
+
+
+def test_an_index_does_not_take_another_split_s_picture(tmp_path):
+    for name in ("train/1.jpg", "val/2.jpg", "val/3.jpg"):
+        write(tmp_path / name, texture(0))
+    box = [(1, (1, 1, 9, 9))]
+    write(tmp_path / "train.json", coco_json({"1.jpg": box, "2.jpg": box}, {1: "train"}))
+    write(tmp_path / "val.json", coco_json({"2.jpg": box, "3.jpg": []}, {1: "val"}))
+    assert splits_of(load_dataset(tmp_path)) == {"train": "train", "val": "val", "val/3.jpg": "val"}
+    assert len(load_dataset(tmp_path / "val.json", missing_labels="background")) == 2
+
+
+def test_the_label_in_the_picture_s_own_place_wins(tmp_path):
+    write(tmp_path / "images/3.png.jpg", texture(0))
+    for folder in ("backup", "labels"):
+        write(tmp_path / f"{folder}/3.png.xml", voc_xml([(folder, (1, 1, 9, 9))]))
+    dataset = load_dataset(tmp_path)
+    assert dataset.classes == ("labels",) and kinds(dataset) == ["two-labels"]
+
+
+def test_a_class_folder_named_train_is_no_split_and_strays_are_noted(tmp_path):
+    lay_out(tmp_path, "{}", "{}", ["bus", "train", "test1"])
+    assert load_dataset(tmp_path).splits == {}
+    lay_out(tmp_path, "{}", "{}", ["val"])
+    assert kinds(load_dataset(tmp_path)) == ["no-split"] * 4
+
+
 def test_no_folder_and_no_labels(cli, tmp_path):
     assert "no such folder" in cli("train", tmp_path / "absent", fails=True).err
     write(tmp_path / "photos/a.jpg", texture(0))

@@ -61,9 +61,9 @@ def test_a_few_pictures_are_fitted_and_the_export_finds_their_boxes(name):
         targets(*zip(*rows, strict=True)),
     )
     optimiser = Optimiser(network, CATALOGUE[name].recipe)
-    for step in range(60):
+    for step in range(50):
         sum(network.loss(network(pixels), wanted).values()).backward()
-        assert optimiser.step(min(1, 2 - step / 30), torch.float32)
+        assert optimiser.step(min(1, 2 - step / 25), torch.float32)
 
     spec = ModelSpec(name, ("a", "b"), Sizing((128, 128)), "MIT")
     detector = Detector(export(network, spec), precision="float32")

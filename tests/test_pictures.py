@@ -123,6 +123,9 @@ def test_sources_are_files_folders_and_globs(tmp_path):
     assert names(".", "a.jpg") == ["a.jpg", "b[1].PNG", "c.jpg"]
     assert names("*.jpg") == ["a.jpg"] and names("s*") == ["c.jpg"]
     assert names("b[1].PNG") == ["b[1].PNG"]
+    for name in ("照片[1]/d.jpg", "照片[1]/out/d.jpg", "照片[1]/out/.onelook-results"):
+        write(tmp_path / name, b"")
+    assert names("照片[1]/**/*.jpg") == ["d.jpg"]
     with pytest.raises(OnelookError, match="no such file or folder"):
         names("*.bmp")
 

@@ -102,7 +102,8 @@ def test_nothing_opens_a_network_connection(blocks, tmp_path):
         return [line for line in log.read_text().splitlines() if "AF_INET" in line]
 
     assert connections(
-        "from socket import *; s = create_server(('127.0.0.1', 0)); socket().connect(s.getsockname())"
+        "from socket import *; s = create_server(('127.0.0.1', 0))\n"
+        "socket().connect(s.getsockname())"
     )
     commands = [
         ["train", str(blocks), "--epochs", "1", "--out", "run", *TINY_FLAGS],

@@ -1,6 +1,8 @@
 """The one result type, for predictions and annotations alike."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -38,6 +40,21 @@ class Detections:
             index = [index]
         columns = {name: getattr(self, name) for name in ("boxes", "labels", *_OPTIONAL)}
         return replace(self, **{k: v[index] for k, v in columns.items() if v is not None})
+
+    def pieces(self, lengths: Sequence[int]) -> list["Detections"]:
+        """Consecutive views, one for each length. Quick, as they need no checking."""
+        ends = list(accumulate(lengths, initial=0))
+        cuts, pieces = (
+            list(map(slice, ends, ends[1:])),
+            [object.__new__(Detections) for _ in lengths],
+        )
+        for name in self.__slots__:
+            whole = getattr(self, name)
+            for piece, cut in zip(pieces, cuts, strict=True):
+                object.__setattr__(
+                    piece, name, whole[cut] if isinstance(whole, np.ndarray) else whole
+                )
+        return pieces
 
     @property
     def names(self) -> list[str]:

@@ -10,20 +10,24 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import charset_normalizer
+
 from onelook.core.errors import DataError, OnelookError
 
 PathLike = str | os.PathLike[str]
 
 
 def read_text(path: PathLike, encoding: str | None = None) -> str:
-    """Read UTF-8, UTF-16 or GBK, or else the named encoding."""
-    from charset_normalizer import from_bytes  # prediction never pays for this import
-
+    """Read UTF-8 or UTF-16, or else GBK or the named encoding."""
     with open(path, "rb", buffering=0) as file:
         data = file.read()
-    # Left to choose among all encodings, the library misreads short Chinese files.
-    choices = [encoding] if encoding else ["utf_8", "utf_16", "gb18030"]
-    text = from_bytes(data, cp_isolation=choices, threshold=1.0).best()
+    # Left to choose among all encodings, the library misreads short Chinese files. Its sampling
+    # for language is cut to the least, as only which of these can decode the file matters.
+    choices = ["utf_8", "utf_16", encoding or "gb18030"]
+    readings = charset_normalizer.from_bytes(
+        data, 1, 8, threshold=1.0, cp_isolation=choices, preemptive_behaviour=False
+    )
+    text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if text is None:
         expected = encoding or "UTF-8, UTF-16 or GBK"
         raise DataError(f"the text is not {expected}; name its encoding with --encoding")

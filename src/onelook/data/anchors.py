@@ -42,7 +42,8 @@ def fit_anchors(samples: Sequence[Sample], k: int, sizing: Sizing, seed: int = 0
     )
     rng = np.random.default_rng(seed)
     some = rng.permutation(shapes)[:_MOST_BOXES]
-    if not 1 <= k <= (distinct := len(np.unique(some.round(2), axis=0))):
+    distinct = len(np.unique(some.round(2), axis=0))
+    if not 1 <= k <= distinct:
         raise DataError(
             f"-k is {k}, but the boxes have {distinct} different sizes. Give 1 to {distinct}."
         )

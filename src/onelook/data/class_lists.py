@@ -9,6 +9,7 @@ from onelook.core.errors import DataError
 from onelook.core.files import PathLike
 from onelook.data.document import Document
 from onelook.data.folder import Entry
+from onelook.data.names import tidy
 
 _LIST_NAME = re.compile(
     r".*\.(names|labels|ya?ml)|(.*[-_. ])?(classes|class_?names|names)\.txt|labels\.txt", re.I
@@ -31,7 +32,7 @@ def read_class_list(document: Document) -> list[str]:
         return _ordered(document.json)
     if document.suffix in (".yaml", ".yml"):
         return _ordered(document.yaml.get("names", [])) if isinstance(document.yaml, dict) else []
-    return [line for _, line in document.lines]
+    return [tidy(line) for _, line in document.lines]
 
 
 def given_classes(classes: PathLike | Sequence[str], encoding: str | None) -> list[str]:
@@ -52,15 +53,17 @@ def given_classes(classes: PathLike | Sequence[str], encoding: str | None) -> li
     return names
 
 
-def nearest(lists: Sequence[ClassList], folder: str) -> ClassList | None:
-    """The list that names the ids of the label files in `folder`; of equals, the first."""
+def nearest(lists: Sequence[ClassList], folder: str) -> list[ClassList]:
+    """The lists that are closest to the label files in `folder`."""
 
-    def distance(candidate: ClassList) -> tuple[int, int]:
+    def distance(candidate: ClassList) -> tuple[bool, int, int]:
         theirs, ours = Path(candidate.entry.folder).parts, Path(folder).parts
         shared = sum(1 for n in range(1, len(ours) + 1) if theirs[:n] == ours[:n])
-        return len(theirs) - shared, len(ours) - shared  # steps aside, then steps up
+        stock = candidate.entry.name == "predefined_classes.txt"  # labelImg comes with one
+        return stock, len(theirs) - shared, len(ours) - shared  # steps aside, then steps up
 
-    return min(lists, key=distance, default=None)
+    least = min(map(distance, lists), default=None)
+    return [candidate for candidate in lists if distance(candidate) == least]
 
 
 def _ordered(content: Any) -> list[str]:
@@ -74,4 +77,4 @@ def _ordered(content: Any) -> list[str]:
             content = sorted(content, key=content.__getitem__)
     if not isinstance(content, list) or not all(isinstance(name, str | int) for name in content):
         raise DataError("the classes are not a list of names, {name: id} or {id: name}")
-    return [str(name).strip() for name in content]
+    return [tidy(str(name)) for name in content]

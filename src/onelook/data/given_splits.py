@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from onelook.core.errors import DataError
@@ -13,6 +13,7 @@ from onelook.data.names import split_in, split_of_folder
 from onelook.data.problems import Problem
 
 CONFIG_SUFFIXES = (".yaml", ".yml", ".data")
+NO_SPLIT = "no split has it, so it is not trained on; add it to one, or split anew"
 _TRAINVAL = re.compile(r"(\d+_)?train_?val", re.I)
 
 
@@ -44,10 +45,12 @@ class Membership:
             if named and named not in configured:
                 self._read_list(document, named)
 
-    def settle(self, pictures: Iterable[Entry]) -> dict[Entry, str | None]:
+    def settle(self, pictures: Sequence[Entry]) -> dict[Entry, str | None]:
         """One split, or none, for each picture."""
         claimed = set().union(*self._claims.values())
         splits = {p: None if p in claimed else split_of_folder(p.folder) for p in pictures}
+        if not claimed and set(splits.values()) == {"train", None}:
+            return dict.fromkeys(pictures)  # `train` beside `bus` and `car` is no split
         for picture in self._claims["trainval"] & splits.keys():
             splits[picture] = "train"
         taken: set[Entry] = set()
@@ -64,6 +67,9 @@ class Membership:
                 splits[picture] = used
             splits.update(dict.fromkeys(members - shared, split))
             taken |= members
+        if "train" in splits.values():
+            strays = (picture.relative for picture in pictures if splits[picture] is None)
+            self._problems += [Problem(name, "no-split", "noted", NO_SPLIT) for name in strays]
         return splits
 
     def _read_list(self, document: Document, split: str) -> None:
@@ -115,8 +121,10 @@ def _targets(config: Document) -> Iterator[tuple[str, str]]:
     for split, places in targets.items():
         # Trainers demand keys that a dataset may lack, so people repeat one: `val: images/test`.
         # A repeated target is no split of its own, and goes by its name.
-        if list(targets.values()).count(places) == 1:
-            yield from ((split, target) for target in places if isinstance(target, str))
+        repeated = list(targets.values()).count(places) > 1
+        for target in places:
+            if isinstance(target, str) and (not repeated or split_of_folder(target) == split):
+                yield split, target
 
 
 def _tails(target: str, near: str) -> Iterator[str]:

@@ -11,14 +11,20 @@ from typing import Any, Literal
 from onelook.core.errors import DataError
 from onelook.core.files import PathLike
 from onelook.core.units import count
-from onelook.data.class_lists import ClassList, given_classes, may_be_class_list, read_class_list
+from onelook.data.class_lists import (
+    ClassList,
+    given_classes,
+    may_be_class_list,
+    read_class_list,
+)
 from onelook.data.collector import Collector
 from onelook.data.dataset import Dataset
 from onelook.data.document import Document
-from onelook.data.folder import Entry, Folder
+from onelook.data.folder import SPLIT_MARK, Entry, Folder
 from onelook.data.formats import FORMATS
 from onelook.data.given_splits import CONFIG_SUFFIXES
 from onelook.data.names import parts, place, split_of_folder
+from onelook.data.naming import Naming
 from onelook.data.problems import Problem, summarise
 from onelook.data.split_lists import read_split
 
@@ -44,31 +50,44 @@ def load_dataset(
     _check(path, images, encoding)
     if saved := read_split(path):
         given: dict[str, Any] = {"images": images, "classes": classes, "encoding": encoding}
+        given["missing_labels"] = missing_labels if missing_labels != "skip" else None
         options = saved.options | {name: value for name, value in given.items() if value}
         return saved.apply(load_dataset(saved.data, **options, need_pictures=need_pictures))
     with _without_gc():
         folder = Folder(_root(path, images), Path(images).expanduser() if images else None)
-        index = next((e for e in folder.others if path.is_file() and _same(e, path)), None)
+        index = next((e for e in folder.others if _same(e, path)), None) if path.is_file() else None
         problems: list[Problem] = []
         class_lists, configs, files = _sort_files(folder, index, encoding, problems)
         wanted = None if classes is None else given_classes(classes, encoding)
-        collector = Collector(folder, class_lists, wanted, need_pictures, problems)
-
-        lists = []
-        if index and _read_labels(document := Document(index, encoding), collector):
-            files = [] if collector.has_index else [e for e in files if e != index]
-        elif index and document.suffix == ".txt" and not may_be_class_list(index.name):
-            lists.append(document)
-            files.remove(index)
-        for entry in files:
-            document = Document(entry, encoding)
-            if not _read_labels(document, collector) and document.suffix == ".txt":
-                lists.append(document)
+        collector = Collector(
+            folder, Naming(folder, class_lists, wanted, problems), need_pictures, problems
+        )
+        lists, only = _read_files(files, index, encoding, collector)
         if not collector.formats:
             raise _no_labels(folder, problems)
         collector.membership.read(configs, lists)
-        only = _listed(lists[0], folder) if lists and lists[0].entry == index else None
         return collector.dataset(missing_labels == "background", only)
+
+
+def _read_files(
+    files: list[Entry], index: Entry | None, encoding: str | None, collector: Collector
+) -> tuple[list[Document], set[Entry] | None]:
+    """Read the labels. Gives the other txt files, and the pictures that `index` is limited to."""
+    lists, only = [], None
+    for entry in sorted(files, key=lambda entry: entry != index):
+        document = Document(entry, encoding)
+        is_list = not _read_labels(document, collector) and document.suffix == ".txt"
+        if is_list:
+            lists.append(document)
+        if entry == index and is_list:
+            only = _listed(document, collector.folder)
+        elif entry == index and collector.has_index:
+            # Pictures that it does not name may be those of the index files beside it.
+            alike = [
+                e for e in files if e.folder == entry.folder and e.name.endswith(document.suffix)
+            ]
+            return [], set(collector.labelled) if len(alike) > 1 else None
+    return lists, only
 
 
 def _check(path: Path, images: PathLike | None, encoding: str | None) -> None:
@@ -76,6 +95,8 @@ def _check(path: Path, images: PathLike | None, encoding: str | None) -> None:
         raise DataError(f"{path}: no such folder. Give the folder of pictures and their labels.")
     if path.is_file() and not path.name.lower().endswith(_LABEL_SUFFIXES + CONFIG_SUFFIXES):
         raise DataError(f"{path} is not a dataset. Give a folder, unpacked, or its index file.")
+    if path.is_file() and (path.parent / SPLIT_MARK).exists():
+        raise DataError(f"{path} is part of a split. Give its folder, {path.parent}.")
     if images and not Path(images).expanduser().is_dir():
         raise DataError(f"{images}: no such folder. Give --images the folder of the pictures.")
     try:
@@ -137,8 +158,16 @@ def _sort_files(
             class_lists.append(ClassList(entry, names))
     if index and index.name.lower().endswith(CONFIG_SUFFIXES):
         configs = [config for config in configs if config.entry == index]
-        class_lists = [item for item in class_lists if item.entry == index] or class_lists
-    return class_lists, configs, files
+    # A Darknet folder has many `.names` files, and its `.data` file says which is meant.
+    named = {
+        parts(line.partition("=")[2].strip())[1]
+        for c in configs
+        if c.suffix == ".data"
+        for _, line in c.lines
+        if line.startswith("names")
+    }
+    meant = [item for item in class_lists if item.entry == index or item.entry.name in named]
+    return meant or class_lists, configs, files
 
 
 def _is_label(entry: Entry, folder: Folder) -> bool:
@@ -150,7 +179,7 @@ def _read_labels(document: Document, collector: Collector) -> bool:
     try:
         for label_format in FORMATS:
             if label_format.suffix == document.suffix and (labels := label_format.read(document)):
-                collector.add(document, label_format, labels)
+                collector.add(document, label_format.name, labels)
                 return True
         start = document.lines[0][1] if document.lines else ""
         # `test.txt` may be a list of pictures even though there is a `test.jpg`.
@@ -159,7 +188,7 @@ def _read_labels(document: Document, collector: Collector) -> bool:
         reason = f"it is named like a picture, but {start[:60]!r} begins no label format known here"
     except DataError as error:
         reason = str(error)
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         reason = f"a field is missing or of the wrong kind ({error}); export it again"
     collector.add_unreadable(document, reason)
     return True

@@ -6,11 +6,14 @@ from functools import lru_cache
 from onelook.data.dataset import SPLIT_SPELLINGS
 from onelook.media.pictures import SUFFIXES
 
-# Folders that say what kind of file they hold, and so differ between a picture and its label.
+# Words in a folder's name that say what kind of file it holds.
 _KIND_FOLDER = re.compile(
     r"(jpe?g|png)?(images?|imgs?|pics?|pictures?|photos?)|jpe?gs?|pngs?|图片|图像"
     r"|labels?|annotations?|annots?|anns?|xmls?|txts?|jsons?|标签|标注|\.{0,2}"
 )
+_STRAY_LETTERS = re.compile(r"[\0-\u07ff]+")  # those that two bytes of UTF-8 can be
+# As in `café` and `90°`, or a name all in plain Greek or Russian.
+_REAL_LETTERS = re.compile(r"[a-zA-Z][^\0-\x7f]|[^\0-\x7f][a-zA-Z]|\d°|^[\0-\x7fΑ-ωА-я]+$")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 
 
@@ -22,19 +25,33 @@ def split_in(name: str) -> str | None:
 
 @lru_cache(maxsize=65536)
 def split_of_folder(folder: str) -> str | None:
-    """The split that a relative folder stands for: `images/val2017`, but not `train_station`."""
-    for part in reversed(folder.lower().split("/")):
-        words = [word for word in _NOT_LETTERS.split(part) if not _KIND_FOLDER.fullmatch(word)]
-        rest = [word for word in words if word not in ("set", "data", "dataset", "obj")]
-        if len(rest) == 1 and rest[0] in SPLIT_SPELLINGS:
-            return SPLIT_SPELLINGS[rest[0]]
+    """The split that a relative folder stands for: `images/val2017`, not `train_station`."""
+    for part in reversed(place(folder)):
+        words = re.sub(r"(19|20)\d\d|(data)?set|data|obj", "", part).split()
+        if len(words) == 1 and words[0] in SPLIT_SPELLINGS:
+            return SPLIT_SPELLINGS[words[0]]
     return None
 
 
 @lru_cache(maxsize=65536)
 def place(folder: str) -> tuple[str, ...]:
-    """A folder's parts without those like `images` and `labels`: the same for both partners."""
-    return tuple(part for part in folder.lower().split("/") if not _KIND_FOLDER.fullmatch(part))
+    """A folder's parts without words like `images` and `labels`: the same for both partners."""
+    steps = (re.split(r"[-_ ]", step) for step in tidy(folder).lower().split("/"))
+    kept = (" ".join(word for word in words if not _KIND_FOLDER.fullmatch(word)) for words in steps)
+    return tuple(filter(None, kept))
+
+
+@lru_cache(maxsize=65536)
+def tidy(name: str) -> str:
+    """A class or picture name without spaces around it, and in the letters that were meant.
+
+    In GBK, 猫 and 图片 happen to be valid UTF-8, and so arrive as `è` and `ͼƬ`.
+    """
+    name = name.strip()
+    if name.isascii() or not _STRAY_LETTERS.fullmatch(name) or _REAL_LETTERS.search(name):
+        return name
+    chinese = name.encode().decode("gb2312", "replace")
+    return chinese if all(c.isascii() or "一" <= c <= "龥" for c in chinese) else name
 
 
 def own_name(stem: str, written: str) -> str:

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from onelook.core.boxes import Size
 from onelook.data.dataset import Dataset
 from onelook.data.document import Document
 
 
-class Row(NamedTuple):
+@dataclass(slots=True)
+class Row:
     """One box. The corners are as written: numbers, or text that should be."""
 
     name: str | int  # an int is a position in the nearest class list
@@ -20,7 +21,8 @@ class Row(NamedTuple):
     area: float | None = None
 
 
-class BadRow(NamedTuple):
+@dataclass(slots=True)
+class BadRow:
     """Something that should have been a box."""
 
     kind: str
@@ -47,6 +49,7 @@ class Labels:
     records: Iterable[Record]
     classes: Sequence[str] = ()  # in the file's order, where it declares them
     class_ids: Mapping[str, int] = field(default_factory=dict)
+    index: bool = False  # it names its pictures, rather than being named after one
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,6 @@ class Format:
     name: str
     suffix: str
     read: Callable[[Document], Labels | None]  # None for a file of another format
-    per_picture: bool  # one file a picture, paired by stem; otherwise an index of many
     writer: Writer | None = None
 
 

@@ -1,89 +1,81 @@
 """From boxes as written to boxes that hold: upright, ordered, inside the picture, each once."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from math import isfinite
-from typing import NamedTuple
 
 from onelook.core.boxes import Size
+from onelook.data.names import tidy
+from onelook.data.naming import Naming
 from onelook.data.problems import Action
 from onelook.data.records import BadRow, Record, Row
 from onelook.media.pictures import UPRIGHT, picture_turn
 
 Corners = tuple[float, float, float, float]
+Box = tuple[str, Corners, bool, bool, float | None]  # name, corners, difficult, crowd, area
 Report = Callable[[str, Action, str, int | None, int], None]  # kind, action, detail, line, boxes
+_MOST_UNNAMED = 10_000  # class ids, where no list says how many there are
 _ROUNDING = 0.5  # pixels; so small an overhang is clipped without a word
 
 
-class Box(NamedTuple):
-    name: str
-    corners: Corners
-    difficult: bool
-    crowd: bool
-    area: float | None
-
-
-class Naming(NamedTuple):
-    """How the rows of a file get their class names."""
-
-    by_id: Sequence[str] | None  # None where the dataset has no class list
-    source: str  # of that list
-    wanted: Mapping[str, int] | None  # the user's choice of classes
-
-
 def repair(
-    record: Record, picture: str, size: Size, naming: Naming, report: Report
+    record: Record, picture: str, size: Size, naming: Naming, folder: str, report: Report
 ) -> list[Box] | None:
-    """The usable boxes, with every change reported.
+    """The usable boxes of a record from `folder`, with every change reported.
 
     None if no row could be understood: the picture holds objects, so it is no background.
     """
-    move = _mapping(record, picture, size, report)
+    move, wanted = _mapping(record, picture, size, report), naming.wanted
     boxes: dict[tuple[str, Corners], Box] = {}
     understood = not record.rows
     for row in record.rows:
-        parsed = _parse(row, naming)
-        if isinstance(parsed, BadRow):
-            report(parsed.kind, "dropped", parsed.detail, parsed.line, 1)
+        name = row if isinstance(row, BadRow) else _name(row, naming, folder)
+        if isinstance(name, BadRow):
+            report(name.kind, "dropped", name.detail, row.line, 1)
             continue
         assert isinstance(row, Row)
-        understood, name = True, parsed[0]
-        corners, change = _inside(move(parsed[1]) if move else parsed[1], size)
-        if naming.wanted is not None and name not in naming.wanted:
+        if (corners := _numbers(row)) is None:
+            detail = f"the corners {row.corners} are not 4 numbers"
+            report("unreadable-box", "dropped", detail, row.line, 1)
+            continue
+        understood = True
+        corners, change = _inside(move(corners) if move else corners, size)
+        if wanted is not None and name not in wanted:
             change = "class-not-chosen", "dropped", "is not of a class in --classes"
         elif (name, corners) in boxes:
             change = "repeated-box", "dropped", "is there twice"
         if change:
             report(change[0], change[1], f"a box of {name!r} {change[2]}", row.line, 1)
         if not change or change[1] != "dropped":
-            area = None if move else row.area
-            boxes[name, corners] = Box(name, corners, row.difficult, row.crowd, area)
+            boxes[name, corners] = (
+                name,
+                corners,
+                row.difficult,
+                row.crowd,
+                None if move else row.area,
+            )
     return list(boxes.values()) if understood else None
 
 
-def _parse(row: Row | BadRow, naming: Naming) -> tuple[str, Corners] | BadRow:
-    if isinstance(row, BadRow):
-        return row
-    try:
-        x1, y1, x2, y2 = map(float, row.corners)
-        if not isfinite(x1 + y1 + x2 + y2):
-            raise ValueError
-    except (TypeError, ValueError):
-        return BadRow("unreadable-box", f"the corners {row.corners} are not 4 numbers", row.line)
+def _name(row: Row, naming: Naming, folder: str) -> str | BadRow:
     if isinstance(row.name, str):
-        name = row.name.strip()
-    elif naming.by_id is None and 0 <= row.name < 10_000:
-        name = str(row.name)
-    elif naming.by_id is not None and 0 <= row.name < len(naming.by_id):
-        name = naming.by_id[row.name]
-    else:
-        detail = (
-            f"class id {row.name} is not in {naming.source}, which has {len(naming.by_id or ())} "
-            "names; labelImg rewrites that file on each save, so restore the full list"
-        )
-        return BadRow("unknown-class", detail, row.line)
-    if not name:
-        return BadRow("unreadable-box", "a box has no class name", row.line)
-    return name, (x1, y1, x2, y2)
+        return tidy(row.name) or BadRow("unreadable-box", "a box has no class name")
+    names, source = naming.ids_in(folder)
+    if 0 <= row.name < (_MOST_UNNAMED if names is None else len(names)):
+        return str(row.name) if names is None else names[row.name]
+    detail = (
+        f"class id {row.name} is not in {source}, which has {len(names or ())} names; labelImg "
+        "rewrites that file on each save, so restore the full list, or give it as --classes"
+    )
+    return BadRow("unknown-class", detail)
+
+
+def _numbers(row: Row) -> Corners | None:
+    x1, y1, x2, y2 = row.corners
+    try:
+        corners = float(x1), float(y1), float(x2), float(y2)
+    except (TypeError, ValueError):
+        return None
+    return corners if isfinite(sum(corners)) else None
 
 
 def _inside(corners: Corners, size: Size) -> tuple[Corners, tuple[str, Action, str] | None]:
@@ -136,6 +128,5 @@ def _turned(corners: Corners, size: Size, mirror: bool, flip: bool) -> Corners:
 
 
 def _all_within(rows: Sequence[Row | BadRow], size: Size) -> bool:
-    parsed = (_parse(row, Naming(None, "", None)) for row in rows)
-    corners = [item[1] for item in parsed if not isinstance(item, BadRow)]
+    corners = filter(None, (_numbers(row) for row in rows if isinstance(row, Row)))
     return all(c[2] <= size[0] + 1 and c[3] <= size[1] + 1 for c in corners)

@@ -14,7 +14,7 @@ from onelook.core.files import walk
 from onelook.data.class_lists import may_be_class_list
 from onelook.data.dataset import Dataset, Sample
 from onelook.data.document import Document
-from onelook.data.folder import Entry, Pictures, entry_of
+from onelook.data.folder import Entry, Pictures
 from onelook.data.formats.coco import category_ids
 
 # The picture, or the name of one that the dataset lacks; the class; score, x1, y1, x2, y2.
@@ -95,7 +95,10 @@ def _id(value: object) -> str:
 
 
 def _text_rows(path: Path, dataset: Dataset, scored: Sequence[Sample]) -> Iterator[_Row]:
-    samples = {entry_of(sample): sample for sample in dataset.samples}
+    samples = {
+        Entry(s.file, s.name.rpartition("/")[0], s.name.rpartition("/")[2]): s
+        for s in dataset.samples
+    }
     pictures = Pictures(list(samples))
     files = [Path(parent, name) for parent, names in walk(path) for name in names] or [path]
     files = [f for f in files if f.suffix.lower() == ".txt" and not may_be_class_list(f.name)]

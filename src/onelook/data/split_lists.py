@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from onelook.core.errors import DataError, check_version
-from onelook.core.files import building, read_text, write_json
+from onelook.core.files import building, write_json
 from onelook.core.options import ReadOptions
 from onelook.data.dataset import SPLITS, Dataset, Sample
-from onelook.data.folder import SPLIT_MARK, Pictures, entry_of
+from onelook.data.folder import SPLIT_MARK
+from onelook.data.given_splits import NO_SPLIT
 from onelook.data.problems import Problem
 from onelook.data.records import lines_of
 
@@ -23,20 +24,24 @@ class SavedSplit:
     folder: Path
     data: Path
     options: dict[str, Any]  # that the dataset was read with
+    prefix: str  # of the lists' paths: where the pictures' folder was then
 
     def apply(self, dataset: Dataset) -> Dataset:
         """The dataset in these splits instead of its own."""
-        pictures, splits = Pictures([entry_of(sample) for sample in dataset.samples]), {}
-        problems = [problem for problem in dataset.problems if problem.kind != "two-splits"]
+        names, splits = {sample.name for sample in dataset.samples}, {}
+        problems = [p for p in dataset.problems if p.kind not in ("two-splits", "no-split")]
         for split in SPLITS:
             file = self.folder / f"{split}.txt"
-            for line in filter(None, map(str.strip, read_text(file).splitlines())):
-                if entry := pictures.find(line):
-                    splits[entry.path] = split
-                else:
+            for line in filter(None, file.read_text("utf-8-sig", "surrogateescape").splitlines()):
+                name = line.replace("\\", "/").removeprefix(self.prefix)
+                splits[name] = split
+                if name not in names:
                     detail = f"no labelled picture is named {line!r}"
                     problems.append(Problem(str(file), "listed-not-found", "skipped", detail))
-        samples = tuple(replace(s, split=splits.get(s.file)) for s in dataset.samples)
+        problems += [
+            Problem(n, "no-split", "noted", NO_SPLIT) for n in sorted(names - splits.keys())
+        ]
+        samples = tuple(replace(s, split=splits.get(s.name)) for s in dataset.samples)
         return replace(dataset, samples=samples, problems=tuple(problems))
 
 
@@ -53,12 +58,17 @@ def write_split(
     # Relative where it can be, so that the two folders can move together.
     same_drive = data.resolve().anchor == out.resolve().anchor
     way = Path(os.path.relpath(data.resolve(), out.resolve())) if same_drive else data.resolve()
+    first = parts["train"][0]
+    prefix = Path(os.path.abspath(first.file)).as_posix().removesuffix(first.name)
     with building(out) as folder:
         for split in SPLITS:
             paths = (os.path.abspath(sample.file) for sample in parts.get(split, ()))
-            (folder / f"{split}.txt").write_bytes(lines_of(paths).encode())
+            (folder / f"{split}.txt").write_bytes(
+                lines_of(paths).encode("utf-8", "surrogateescape")
+            )
         write_json(
-            folder / SPLIT_MARK, {"version": VERSION, "data": way.as_posix(), "options": options}
+            folder / SPLIT_MARK,
+            {"version": VERSION, "data": way.as_posix(), "options": options, "prefix": prefix},
         )
 
 
@@ -72,10 +82,11 @@ def read_split(folder: Path) -> SavedSplit | None:
         check_version(stored["version"], VERSION, file)
         data, options = (folder / stored["data"]).resolve(), dict(stored["options"])
         ReadOptions(**options)
+        prefix = str(stored["prefix"])
     except (ValueError, KeyError, TypeError) as error:
         raise DataError(f"{file} is damaged ({error}). Run `onelook data split` again.") from error
     if not data.exists() or (data / SPLIT_MARK).exists():
         raise DataError(
             f"{folder} splits {data}, which is no longer there. Correct `data` in {file}."
         )
-    return SavedSplit(folder, data, options)
+    return SavedSplit(folder, data, options, prefix)

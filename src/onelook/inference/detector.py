@@ -128,8 +128,9 @@ class Detector:
         except OnelookError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base
+            cause = " ".join(str(error).split())[-200:]
             raise ModelError(
-                f"{self.model.path or 'The model'} cannot run: {' '.join(str(error).split())[-200:]}\n"
+                f"{self.model.path or 'The model'} cannot run: {cause}\n"
                 "Copy the file again, or try the other --runtime."
             ) from error
 

@@ -13,11 +13,23 @@ from onelook.media.fonts import font_for
 from onelook.media.pictures import Picture, Source, read_picture
 
 Colour = tuple[int, int, int]
+_FIRST_COLOURS = (
+    (37, 120, 245),
+    (255, 128, 20),
+    (16, 176, 104),
+    (232, 52, 92),
+    (150, 88, 240),
+    (240, 196, 16),
+    (20, 196, 220),
+    (248, 120, 200),
+)
 
 
 def class_colour(label: int) -> Colour:
-    """Hues a golden angle apart, so that neighbouring classes differ at any class count."""
-    saturation, value = ((0.85, 0.98), (0.75, 0.85), (0.6, 1.0))[label // 5 % 3]
+    """A chosen few, then hues a golden angle apart, so that neighbours differ at any count."""
+    if label < len(_FIRST_COLOURS):
+        return _FIRST_COLOURS[label]
+    saturation, value = ((0.85, 0.9), (0.75, 0.7), (0.55, 0.95))[label // 5 % 3]
     red, green, blue = colorsys.hsv_to_rgb((0.58 + label * 0.618034) % 1, saturation, value)
     return round(255 * red), round(255 * green), round(255 * blue)
 

@@ -21,10 +21,7 @@ def find_pictures(sources: Iterable[PathLike]) -> list[Path]:
         elif os.path.isdir(source):
             paths = _inside(source)
         else:
-            matches = sorted(glob.glob(source, recursive=True))
-            if not matches:
-                raise OnelookError(f"{source}: no such file or folder. Check the path.")
-            paths = [p for match in matches for p in _inside(match) or [match] if is_picture(p)]
+            paths = _matching(source)
         if not paths:
             raise OnelookError(
                 f"{source} holds no pictures. JPEG, PNG, BMP, WebP, TIFF and HEIC are read."
@@ -32,6 +29,20 @@ def find_pictures(sources: Iterable[PathLike]) -> list[Path]:
         for path in paths:
             found.setdefault(os.path.abspath(path), Path(path))
     return list(found.values())
+
+
+def _matching(pattern: str) -> list[str]:
+    # Brackets in the name of a folder that exists are no pattern.
+    base = next(parent for parent in (*Path(pattern).parents, Path()) if parent.is_dir())
+    matches = sorted(glob.glob(os.path.relpath(pattern, base), root_dir=base, recursive=True))
+    if not matches:
+        raise OnelookError(f"{pattern}: no such file or folder. Check the path.")
+    paths = [str(base / match) for match in matches if not _is_result(base, Path(match))]
+    return [path for match in paths for path in _inside(match) or [match] if is_picture(path)]
+
+
+def _is_result(base: Path, match: Path) -> bool:
+    return any((base / step / RESULTS_MARK).exists() for step in (match, *match.parents[:-1]))
 
 
 def _inside(folder: str) -> list[str]:

@@ -4,7 +4,6 @@ import logging
 from dataclasses import dataclass
 
 from onelook.core.errors import DataError
-from onelook.core.units import count
 from onelook.data.copies import group_copies
 from onelook.data.dataset import Dataset, Sample
 from onelook.data.split import shares_of, split_samples, validation_share
@@ -31,8 +30,6 @@ def candidates(dataset: Dataset, val_split: str | None) -> Selection:
             f"The split {val_split!r} holds the training pictures, so it cannot judge them. "
             "Add a train split, or name another as --val-split."
         )
-    if train[0].split and (unlisted := len(dataset) - sum(splits.values())):
-        log.warning("Left out, as no split lists them: %s.", count(unlisted, "labelled picture"))
     return Selection(train, val, f"the {val_split} split")
 
 

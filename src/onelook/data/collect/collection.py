@@ -41,7 +41,7 @@ class Collection:
             write_atomic(fresh_folder(folder, "") / RECORD, json.dumps({"version": VERSION}) + "\n")
         entries = self._read()
         # A failed download is tried again. A picture that the user deleted is not.
-        self._done = {entry["source"] for entry in entries if entry["outcome"] != "failed"}
+        self._done = {(e["source"], e["stamp"]) for e in entries if e["outcome"] != "failed"}
         files = [e["file"] for e in entries if "file" in e and (folder / e["file"]).is_file()]
         self.size = len(files)
         self._seen = Seen()
@@ -63,15 +63,15 @@ class Collection:
         """
         if limit is not None and self.size >= limit:
             return
-        new = (candidate for candidate in candidates if candidate.source not in self._done)
+        new = (c for c in candidates if (c.source, c.stamp) not in self._done)
         for candidate, fetched in ordered_map(_fetch, new, _WORKERS):
-            if candidate.source in self._done:  # listed twice
+            if (candidate.source, candidate.stamp) in self._done:  # listed twice
                 continue
             entry = {"source": candidate.source, **self._keep(candidate, fetched)}
-            entry |= {"licence": licence, **candidate.credit}
+            entry |= {"licence": licence, **candidate.credit, "stamp": candidate.stamp}
             with self._record.open("a", encoding="utf-8", errors="replace") as file:
                 file.write(json.dumps(entry, ensure_ascii=False) + "\n")
-            self._done.add(candidate.source)
+            self._done.add((candidate.source, candidate.stamp))
             listen(entry)
             if self.size == limit:
                 return

@@ -29,6 +29,7 @@ class Candidate:
     stem: str
     fetch: Callable[[], bytes]
     credit: Mapping[str, str | None] = field(default_factory=dict)  # licence, creator, page
+    stamp: str = ""  # of a local file, as a memory card reuses its names
 
 
 def from_url(url: str, downloader: Downloader, **credit: str | None) -> Candidate:
@@ -50,7 +51,15 @@ def open_source(source: str, downloader: Downloader, every: float) -> Iterator[C
     if source.lower().endswith(".txt") and os.path.isfile(source):
         return (from_url(url, downloader) for url in _urls(source))
     files = find_pictures([source])
-    return (Candidate(os.path.abspath(file), file.stem, file.read_bytes) for file in files)
+    return (
+        Candidate(os.path.abspath(file), file.stem, file.read_bytes, stamp=_stamp(file))
+        for file in files
+    )
+
+
+def _stamp(file: Path) -> str:
+    status = file.stat()
+    return f"{status.st_size}-{status.st_mtime_ns}"
 
 
 def _urls(file: str) -> list[str]:
@@ -78,6 +87,7 @@ def _frames(source: str, every: float) -> Iterator[Candidate]:
                 f"{name}#t={seconds:.3f}",
                 f"{stem[:40]}-{round(seconds * 1000):08}",
                 partial(_jpeg, pixels),
+                stamp="" if live else _stamp(Path(source)),
             )
     except OnelookError as error:
         raise OnelookError(f"{public(source)}: {error}") from error

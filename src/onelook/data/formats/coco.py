@@ -25,7 +25,7 @@ def read(document: Document) -> Labels | None:
     if "0" not in used and (names.get("0") in parents or "background" in names.get("0", "")):
         names.pop("0", None)
     ids = {name: int(id_) for id_, name in names.items()}
-    return Labels(_records(content, names), list(ids), ids)
+    return Labels(_records(content, names), list(ids), ids, index=True)
 
 
 def _records(content: dict[str, Any], names: dict[str, str]) -> Iterator[Record]:
@@ -98,4 +98,4 @@ def _annotations(truth: Detections, ids: dict[str, int]) -> Iterator[dict[str, A
 
 _HOLDS = {"difficult", "crowd", "area", "fractions", "ids"}
 WRITER = Writer(lambda split: f"images/{split or 'unsplit'}", files, _HOLDS)
-FORMAT = Format("coco", ".json", read, per_picture=False, writer=WRITER)
+FORMAT = Format("coco", ".json", read, writer=WRITER)

@@ -16,7 +16,7 @@ def read(document: Document) -> Labels | None:
     if root.find("track") is not None:
         raise DataError("it holds video tracks; export it again as `CVAT for images`")
     classes = [(name.text or "").strip() for name in root.iterfind("meta//labels/label/name")]
-    return Labels(map(_record, root.iterchildren("image")), classes)
+    return Labels(map(_record, root.iterchildren("image")), classes, index=True)
 
 
 def _record(image: Any) -> Record:
@@ -62,4 +62,4 @@ def _corners(shape: Any) -> tuple[float, float, float, float]:
     return x - across, y - down, x + across, y + down
 
 
-FORMAT = Format("cvat", ".xml", read, per_picture=False)
+FORMAT = Format("cvat", ".xml", read)

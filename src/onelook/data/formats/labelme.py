@@ -33,4 +33,4 @@ def _row(shape: dict[str, Any]) -> Row | BadRow:
     return Row(name, corners, difficult=is_set(difficult))
 
 
-FORMAT = Format("labelme", ".json", read, per_picture=True)
+FORMAT = Format("labelme", ".json", read)

@@ -19,7 +19,7 @@ def read(document: Document) -> Labels | None:
     boxes = (_BOX.fullmatch(line.split()[-1]) for _, line in document.lines)
     if not any(boxes) and document.stem != "unsplit":
         return None
-    return Labels(_record(line, number) for number, line in document.lines)
+    return Labels((_record(line, number) for number, line in document.lines), index=True)
 
 
 def _record(line: str, number: int) -> Record:
@@ -49,6 +49,4 @@ def _line(sample: Sample) -> str:
     return " ".join([sample.name, *(",".join(map(str, row)) for row in rows)])
 
 
-FORMAT = Format(
-    "lines", ".txt", read, per_picture=False, writer=Writer(lambda _: "images", files, ())
-)
+FORMAT = Format("lines", ".txt", read, writer=Writer(lambda _: "images", files, ()))

@@ -30,7 +30,7 @@ def read(document: Document) -> Labels | None:
                 _add(dict(zip(header, row, strict=False)), table.line_num, records)
     except csv.Error as error:
         raise DataError(f"not valid CSV at line {table.line_num} ({error})") from error
-    return Labels(records.values())
+    return Labels(records.values(), index=True)
 
 
 def _add(cells: dict[str, str], line: int, records: dict[str, Record]) -> None:
@@ -41,4 +41,4 @@ def _add(cells: dict[str, str], line: int, records: dict[str, Record]) -> None:
         record.rows.append(Row(cells.get("class", ""), corners, line))
 
 
-FORMAT = Format("tf-csv", ".csv", read, per_picture=False)
+FORMAT = Format("tf-csv", ".csv", read)

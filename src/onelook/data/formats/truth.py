@@ -36,4 +36,4 @@ def _is_score(word: str) -> bool:
     return bool(_NUMBER.fullmatch(word)) and not word.isdecimal() and 0 <= float(word) <= 1
 
 
-FORMAT = Format("truth", ".txt", read, per_picture=True)
+FORMAT = Format("truth", ".txt", read)

@@ -29,7 +29,8 @@ def read(document: Document) -> Labels | None:
     if root.tag != "annotation":
         return None
     picture = own_name(document.stem, root.findtext("filename", ""))
-    size = declared_size(root.findtext("size/width"), root.findtext("size/height"))
+    declared = {side.tag: side.text for size in root.iterchildren("size") for side in size}
+    size = declared_size(declared.get("width"), declared.get("height"))
     return Labels([Record(picture, [_row(item) for item in root.iterchildren("object")], size)])
 
 
@@ -79,4 +80,4 @@ def _caveat(dataset: Dataset) -> str | None:
 
 
 WRITER = Writer(lambda _: "JPEGImages", files, {"difficult", "fractions"}, _caveat)
-FORMAT = Format("voc", ".xml", read, per_picture=True, writer=WRITER)
+FORMAT = Format("voc", ".xml", read, writer=WRITER)

@@ -25,8 +25,8 @@ def _row(line: str, number: int) -> Row | BadRow:
         label, *values = map(float, line.split())
     except ValueError:
         label, values = -1.0, []
-    if len(values) == 4:
-        x, y, width, height = values
+    if len(values) == 4 or (len(values) == 5 and max(values) <= 1):  # a model adds its score
+        x, y, width, height = values[:4]
         corners = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
     elif len(values) >= 6 and len(values) % 2 == 0:
         corners = around(values[::2], values[1::2])
@@ -79,6 +79,8 @@ def _roles(dataset: Dataset) -> dict[str, str | None]:
 
 def _caveat(dataset: Dataset) -> str | None:
     borrowed = [f"{key} points at {_pictures(s)}" for key, s in _roles(dataset).items() if key != s]
+    if None in dataset.by_split() and None not in _roles(dataset).values():
+        return f"data.yaml does not list {_pictures(None)}, as those pictures are in no split."
     if not borrowed:
         return None
     return (
@@ -88,4 +90,4 @@ def _caveat(dataset: Dataset) -> str | None:
 
 
 WRITER = Writer(_pictures, files, {"fractions"}, _caveat)
-FORMAT = Format("yolo", ".txt", read, per_picture=True, writer=WRITER)
+FORMAT = Format("yolo", ".txt", read, writer=WRITER)
