@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import os
 import secrets
 import shutil
@@ -25,7 +26,7 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
     # for language is cut to the least, as only which of these can decode the file matters.
     choices = ["utf_8", "utf_16", encoding or "gb18030"]
     readings = charset_normalizer.from_bytes(
-        data, 1, 8, threshold=1.0, cp_isolation=choices, preemptive_behaviour=False
+        data, 1, 8, threshold=math.inf, cp_isolation=choices, preemptive_behaviour=False
     )
     text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if text is None:

@@ -90,11 +90,10 @@ class Pictures:
         return found[0] if found else None
 
     def _stem_key(self, stem: str, suffix: str) -> str:
-        whole = _key(stem + suffix)  # the label of `3.png.jpg` is `3.png.txt`
-        if whole in self._by_stem:
-            return whole
-        key = _key(stem)
-        return key if key in self._by_stem else _key(tidy(stem))
+        key = _key(stem + suffix)  # the label of `3.png.jpg` is `3.png.txt`
+        if key in self._by_stem or (key := _key(stem)) in self._by_stem:
+            return key
+        return _key(tidy(stem))
 
     def _find_home(self, folder: str, near: str) -> Place:
         """The place with pictures that a written folder, or else the file's own, points to."""

@@ -58,7 +58,8 @@ class Membership:
             members = self._claims[split] & splits.keys()
             shared = members & taken
             # A shared picture is held out, unless that would empty the split that it leaves.
-            emptied = {splits[p] for p in shared} - {splits[p] for p in taken - members}
+            emptied = {splits[p] for p in shared}
+            emptied -= {splits[p] for p in taken - members} if shared else set()
             for picture in sorted(shared):
                 earlier = splits[picture]
                 used = earlier if earlier in emptied else split

@@ -53,20 +53,31 @@ def load_dataset(
         given["missing_labels"] = missing_labels if missing_labels != "skip" else None
         options = saved.options | {name: value for name, value in given.items() if value}
         return saved.apply(load_dataset(saved.data, **options, need_pictures=need_pictures))
+    wanted = None if classes is None else given_classes(classes, encoding)
     with _without_gc():
-        folder = Folder(_root(path, images), Path(images).expanduser() if images else None)
-        index = next((e for e in folder.others if _same(e, path)), None) if path.is_file() else None
-        problems: list[Problem] = []
-        class_lists, configs, files = _sort_files(folder, index, encoding, problems)
-        wanted = None if classes is None else given_classes(classes, encoding)
-        collector = Collector(
-            folder, Naming(folder, class_lists, wanted, problems), need_pictures, problems
-        )
-        lists, only = _read_files(files, index, encoding, collector)
-        if not collector.formats:
-            raise _no_labels(folder, problems)
-        collector.membership.read(configs, lists)
-        return collector.dataset(missing_labels == "background", only)
+        return _load(path, images, wanted, missing_labels == "background", encoding, need_pictures)
+
+
+def _load(
+    path: Path,
+    images: PathLike | None,
+    wanted: list[str] | None,
+    backgrounds: bool,
+    encoding: str | None,
+    need_pictures: bool,
+) -> Dataset:
+    folder = Folder(_root(path, images), Path(images).expanduser() if images else None)
+    index = next((e for e in folder.others if _same(e, path)), None) if path.is_file() else None
+    problems: list[Problem] = []
+    class_lists, configs, files = _sort_files(folder, index, encoding, problems)
+    collector = Collector(
+        folder, Naming(folder, class_lists, wanted, problems), need_pictures, problems
+    )
+    lists, only = _read_files(files, index, encoding, collector)
+    if not collector.formats:
+        raise _no_labels(folder, problems)
+    collector.membership.read(configs, lists)
+    return collector.dataset(backgrounds, only)
 
 
 def _read_files(
@@ -74,7 +85,7 @@ def _read_files(
 ) -> tuple[list[Document], set[Entry] | None]:
     """Read the labels. Gives the other txt files, and the pictures that `index` is limited to."""
     lists, only = [], None
-    for entry in sorted(files, key=lambda entry: entry != index):
+    for entry in sorted(files, key=lambda entry: entry != index) if index else files:
         document = Document(entry, encoding)
         is_list = not _read_labels(document, collector) and document.suffix == ".txt"
         if is_list:

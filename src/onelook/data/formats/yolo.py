@@ -22,21 +22,21 @@ def read(document: Document) -> Labels | None:
 
 def _row(line: str, number: int) -> Row | BadRow:
     try:
-        label, *values = map(float, line.split())
+        label, x, y, width, height, *more = map(float, line.split())
     except ValueError:
-        label, values = -1.0, []
-    if len(values) == 4 or (len(values) == 5 and max(values) <= 1):  # a model adds its score
-        x, y, width, height = values[:4]
-        corners = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
-    elif len(values) >= 6 and len(values) % 2 == 0:
-        corners = around(values[::2], values[1::2])
-    else:
         return BadRow("unreadable-box", f"{line[:60]!r} is not `class cx cy w h`", number)
+    largest = max(x, y, width, height, *more)
+    if len(more) >= 2 and len(more) % 2 == 0:
+        corners = around((x, width, *more[::2]), (y, height, *more[1::2]))
+    elif not more or (len(more) == 1 and largest <= 1):  # a model adds its score
+        corners = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+    else:
+        return BadRow("unreadable-box", f"{line[:60]!r} is neither a box nor a polygon", number)
     if not label.is_integer():
         return BadRow("unreadable-box", f"the class {label} is not a whole number", number)
-    if max(values) > _LARGEST:
+    if largest > _LARGEST:
         detail = (
-            f"{max(values):g} looks like pixels, but YOLO values run from 0 to 1; "
+            f"{largest:g} looks like pixels, but YOLO values run from 0 to 1; "
             "divide them by the picture's width and height"
         )
         return BadRow("pixel-values", detail, number)
