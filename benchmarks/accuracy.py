@@ -11,12 +11,29 @@ import json
 import tempfile
 from pathlib import Path
 
+import torch
 from measure import ONELOOK, run
 
-from onelook import Run
+import onelook
+from onelook.metrics.scores import score
+from onelook.models.weights import load_network
+from onelook.training.hardware import Hardware
+from onelook.training.store import PictureStore
+from onelook.training.validate import detect
 
 # The split to validate on, if not the default, and the split to score.
 DATASETS = {"bccd": (None, "test"), "raccoon": (None, "test"), "aquarium": ("test", "val")}
+
+
+def network_ap(data, split, out):
+    """Of the trained weights in PyTorch, at float32."""
+    samples, spec = onelook.load_dataset(data).split(split), onelook.Detector.load(out).model.spec
+    network, hardware = (
+        load_network(onelook.Run(out).weights)[0],
+        Hardware(torch.device("cpu"), "float32", 1),
+    )
+    found = detect(network, samples, PictureStore(samples, spec.sizing), spec, hardware)
+    return score([sample.truth for sample in samples], found).ap
 
 
 def main():
@@ -35,7 +52,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         for seed in given.seeds:
             for name in given.only:
-                validate, score = DATASETS[name]
+                validate, split = DATASETS[name]
                 data, out = given.data / name, (given.keep or Path(scratch)) / f"{name}-{seed}"
                 flags = ["--time", given.time, "--seed", seed, "--out", out, *precision]
                 cost = run(
@@ -46,14 +63,14 @@ def main():
                     *(["--val-split", validate] if validate else []),
                 )
                 scored = run(
-                    *ONELOOK, "eval", data, "-m", out, "--split", score, "--json", *precision
+                    *ONELOOK, "eval", data, "-m", out, "--split", split, "--json", *precision
                 )
-                scores, events = json.loads(scored.output), Run(out).events()
+                scores, events = json.loads(scored.output), onelook.Run(out).events()
                 epochs = [event["epoch"] for event in events if event["event"] == "step"][-1]
                 print(
                     f"| {name} | {seed} | {events[0]['size'][0]} | {epochs:.0f} "
                     f"| {scores['ap']:.3f} | {scores['ap50']:.3f} "
-                    f"| {events[-1]['ap'] - events[-1]['network_ap']:+.4f} "
+                    f"| {scores['ap'] - network_ap(data, split, out):+.4f} "
                     f"| {cost.seconds:.0f} | {cost.megabytes / 1000:.2f} |",
                     flush=True,
                 )

@@ -1,5 +1,6 @@
 """Reading text in any usual encoding, and writing without losing anything."""
 
+import io
 import itertools
 import json
 import math
@@ -20,8 +21,8 @@ PathLike = str | os.PathLike[str]
 
 def read_text(path: PathLike, encoding: str | None = None) -> str:
     """Read UTF-8 or UTF-16, or else GBK or the named encoding."""
-    with open(path, "rb", buffering=0) as file:
-        data = file.read()
+    with io.FileIO(path) as file:
+        data = file.readall()
     # Left to choose among all encodings, the library misreads short Chinese files. Its sampling
     # for language is cut to the least, as only which of these can decode the file matters.
     choices = ["utf_8", "utf_16", encoding or "gb18030"]

@@ -11,9 +11,7 @@ from onelook.data.document import Document
 from onelook.data.folder import Entry
 from onelook.data.names import tidy
 
-_LIST_NAME = re.compile(
-    r".*\.(names|labels|ya?ml)|(.*[-_. ])?(classes|class_?names|names)\.txt|labels\.txt", re.I
-)
+_LIST_ENDINGS = (".names", ".labels", ".yaml", ".yml", "classes.txt", "names.txt")
 _MOST_CLASSES = 100_000
 
 
@@ -23,7 +21,7 @@ class ClassList(NamedTuple):
 
 
 def may_be_class_list(name: str) -> bool:
-    return _LIST_NAME.fullmatch(name) is not None
+    return name.lower().endswith(_LIST_ENDINGS) or name.lower() == "labels.txt"
 
 
 def read_class_list(document: Document) -> list[str]:

@@ -20,19 +20,21 @@ class Document:
         self.stem, dot, suffix = entry.name.rpartition(".")
         self.suffix = dot + suffix.lower()
         self._encoding = encoding
+        self._text: str | None = None
 
-    @cached_property
+    @property
     def text(self) -> str:
-        try:
-            return read_text(self.entry.path, self._encoding)
-        except OSError as error:
-            raise DataError(f"cannot be read ({error.strerror})") from error
+        if self._text is None:
+            try:
+                self._text = read_text(self.entry.path, self._encoding)
+            except OSError as error:
+                raise DataError(f"cannot be read ({error.strerror})") from error
+        return self._text
 
     @cached_property
     def lines(self) -> list[tuple[int, str]]:
         """The lines that hold something, stripped, each with its number."""
-        stripped = enumerate(map(str.strip, self.text.splitlines()), 1)
-        return [(number, line) for number, line in stripped if line]
+        return [pair for pair in enumerate(map(str.strip, self.text.splitlines()), 1) if pair[1]]
 
     @cached_property
     def xml(self) -> Any:

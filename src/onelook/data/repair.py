@@ -1,7 +1,7 @@
 """From boxes as written to boxes that hold: upright, ordered, inside the picture, each once."""
 
 from collections.abc import Callable, Sequence
-from math import isfinite
+from math import isfinite, nan
 
 from onelook.core.boxes import Size
 from onelook.data.names import tidy
@@ -11,6 +11,7 @@ from onelook.data.records import BadRow, Record, Row
 from onelook.media.pictures import UPRIGHT, picture_turn
 
 Corners = tuple[float, float, float, float]
+Parsed = tuple[str, Corners] | BadRow
 Box = tuple[str, Corners, bool, bool, float | None]  # name, corners, difficult, crowd, area
 Report = Callable[[str, Action, str, int | None, int], None]  # kind, action, detail, line, boxes
 _MOST_UNNAMED = 10_000  # class ids, where no list says how many there are
@@ -24,21 +25,19 @@ def repair(
 
     None if no row could be understood: the picture holds objects, so it is no background.
     """
-    move, wanted = _mapping(record, picture, size, report), naming.wanted
+    rows = [row if isinstance(row, BadRow) else _parse(row, naming, folder) for row in record.rows]
+    move, wanted = _mapping(record, rows, picture, size, report), naming.wanted
     boxes: dict[tuple[str, Corners], Box] = {}
     understood = not record.rows
-    for row in record.rows:
-        name = row if isinstance(row, BadRow) else _name(row, naming, folder)
-        if isinstance(name, BadRow):
-            report(name.kind, "dropped", name.detail, row.line, 1)
+    for row, parsed in zip(record.rows, rows, strict=True):
+        if isinstance(parsed, BadRow):
+            report(parsed.kind, "dropped", parsed.detail, row.line, 1)
             continue
         assert isinstance(row, Row)
-        if (corners := _numbers(row)) is None:
-            detail = f"the corners {row.corners} are not 4 numbers"
-            report("unreadable-box", "dropped", detail, row.line, 1)
-            continue
-        understood = True
-        corners, change = _inside(move(corners) if move else corners, size)
+        understood, (name, corners), change = True, parsed, None
+        x1, y1, x2, y2 = corners = move(corners) if move else corners
+        if not (0 <= x1 < x2 <= size[0] and 0 <= y1 < y2 <= size[1]):
+            corners, change = _inside(corners, size)
         if wanted is not None and name not in wanted:
             change = "class-not-chosen", "dropped", "is not of a class in --classes"
         elif (name, corners) in boxes:
@@ -56,33 +55,30 @@ def repair(
     return list(boxes.values()) if understood else None
 
 
-def _name(row: Row, naming: Naming, folder: str) -> str | BadRow:
-    if isinstance(row.name, str):
-        return tidy(row.name) or BadRow("unreadable-box", "a box has no class name")
+def _parse(row: Row, naming: Naming, folder: str) -> Parsed:
+    name, (x1, y1, x2, y2) = row.name, row.corners
+    try:
+        x1, y1, x2, y2 = float(x1), float(y1), float(x2), float(y2)
+    except (TypeError, ValueError):
+        x1 = x2 = y1 = y2 = nan
+    if not isfinite(x1 + y1 + x2 + y2):
+        return BadRow("unreadable-box", f"the corners {row.corners} are not 4 numbers")
+    if isinstance(name, str):
+        name = tidy(name)
+        return (name, (x1, y1, x2, y2)) if name else BadRow("unreadable-box", "a box has no class")
     names, source = naming.ids_in(folder)
-    if 0 <= row.name < (_MOST_UNNAMED if names is None else len(names)):
-        return str(row.name) if names is None else names[row.name]
+    if 0 <= name < (_MOST_UNNAMED if names is None else len(names)):
+        return str(name) if names is None else names[name], (x1, y1, x2, y2)
     detail = (
-        f"class id {row.name} is not in {source}, which has {len(names or ())} names; labelImg "
+        f"class id {name} is not in {source}, which has {len(names or ())} names; labelImg "
         "rewrites that file on each save, so restore the full list, or give it as --classes"
     )
     return BadRow("unknown-class", detail)
 
 
-def _numbers(row: Row) -> Corners | None:
-    x1, y1, x2, y2 = row.corners
-    try:
-        corners = float(x1), float(y1), float(x2), float(y2)
-    except (TypeError, ValueError):
-        return None
-    return corners if isfinite(sum(corners)) else None
-
-
 def _inside(corners: Corners, size: Size) -> tuple[Corners, tuple[str, Action, str] | None]:
     """The corners ordered and clipped, and the change to report, if any."""
     (x1, y1, x2, y2), (width, height) = corners, size
-    if 0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height:
-        return corners, None
     swapped = x1 > x2 or y1 > y2
     (x1, x2), (y1, y2) = sorted((x1, x2)), sorted((y1, y2))
     clipped = (max(x1, 0), max(y1, 0), min(x2, width), min(y2, height))
@@ -98,7 +94,7 @@ def _inside(corners: Corners, size: Size) -> tuple[Corners, tuple[str, Action, s
 
 
 def _mapping(
-    record: Record, picture: str, size: Size, report: Report
+    record: Record, rows: Sequence[Parsed], picture: str, size: Size, report: Report
 ) -> Callable[[Corners], Corners] | None:
     """How the written corners become pixels of the upright picture; None if they already are."""
     width, height = size
@@ -113,7 +109,7 @@ def _mapping(
         return lambda c: _turned(c, size, mirror=turn[1], flip=turn[2])
     x, y = width / record.size[0], height / record.size[1]
     # A like shape means a picture resized after labelling, unless the boxes belie the size.
-    if abs(x / y - 1) < 0.01 and _all_within(record.rows, record.size):
+    if abs(x / y - 1) < 0.01 and _all_within(rows, record.size):
         report("resized-picture", "noted", f"{was}; its boxes were scaled to fit", None, 0)
         return lambda c: (c[0] * x, c[1] * y, c[2] * x, c[3] * y)
     report("wrong-size", "noted", f"{was}; its boxes are used as written, so check them", None, 0)
@@ -127,6 +123,6 @@ def _turned(corners: Corners, size: Size, mirror: bool, flip: bool) -> Corners:
     return x1, y1, x2, y2
 
 
-def _all_within(rows: Sequence[Row | BadRow], size: Size) -> bool:
-    corners = filter(None, (_numbers(row) for row in rows if isinstance(row, Row)))
+def _all_within(rows: Sequence[Parsed], size: Size) -> bool:
+    corners = (row[1] for row in rows if not isinstance(row, BadRow))
     return all(c[2] <= size[0] + 1 and c[3] <= size[1] + 1 for c in corners)

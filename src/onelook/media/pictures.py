@@ -119,7 +119,7 @@ def is_picture(name: str) -> bool:
 def _plain_size(path: str) -> Size | None:
     """The size of a JPEG that has no tag to turn it, five times faster than by Pillow."""
     try:
-        with open(path, "rb", buffering=0) as file:
+        with io.FileIO(path) as file:
             head = file.read(1024)
     except OSError:
         return None

@@ -19,12 +19,15 @@ from onelook.metrics.threshold import best_f1_threshold
 from onelook.models.base import Network
 from onelook.models.export import export
 from onelook.training.hardware import Hardware
+from onelook.training.selection import Selection
 from onelook.training.store import PictureStore
 from onelook.training.validate import candidates
 
 _PICTURES, _CANDIDATES = 6, 50  # compared: this many pictures, and the best candidates of each
 _MOST_PIXELS, _MOST_SCORE = 0.5, 0.002  # that float32 may differ by
 _MOST_AP = 0.005  # that bf16 may cost
+# Judged on this many pictures at least: on a few, one box crossing an IoU bound is worth more.
+_JUDGED = 120
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,8 @@ class Finished:
     score_difference: float
 
 
-def finish(
-    network: Network, spec: ModelSpec, val: Sequence[Sample], store: PictureStore
-) -> Finished:
-    model = export(network, spec)
+def finish(network: Network, spec: ModelSpec, pictures: Selection, store: PictureStore) -> Finished:
+    model, val = export(network, spec), pictures.val
     exact = Detector(model, precision="float32")
     inputs = [prepare(store[s], spec.sizing) for s in val[:: max(1, len(val) // _PICTURES)]]
     box_gap, score_gap = np.max([_difference(network, exact, source) for source in inputs], axis=0)
@@ -49,17 +50,16 @@ def finish(
             "Try another --backbone."
         )
 
-    truth = [sample.truth for sample in val]
-    found, quick = _detect(exact, val, store), Detector(model)
+    quick, spare = Detector(model), max(0, _JUDGED - len(val))
+    judged = [*val, *pictures.train[:: max(1, len(pictures.train) // max(spare, 1))][:spare]]
+    found = _detect(quick, judged, store)
     if quick.runtime.precision != "float32":
-        found_quickly = _detect(quick, val, store)
-        if _ap(truth, found_quickly) >= _ap(truth, found) - _MOST_AP:
-            found = found_quickly
-        else:
-            spec = replace(spec, bf16_safe=False)
-    spec = replace(
-        spec, threshold=best_f1_threshold(Coco(truth, found).matches()) or spec.threshold
-    )
+        truth, exactly = [sample.truth for sample in judged], _detect(exact, judged, store)
+        if _ap(truth, found) < _ap(truth, exactly) - _MOST_AP:
+            found, spec = exactly, replace(spec, bf16_safe=False)
+    found = found[: len(val)]
+    threshold = best_f1_threshold(Coco([sample.truth for sample in val], found).matches())
+    spec = replace(spec, threshold=threshold or spec.threshold)
     return Finished(replace(model, spec=spec), found, float(box_gap), float(score_gap))
 
 
@@ -72,9 +72,9 @@ def _difference(network: Network, detector: Detector, source: Input) -> tuple[fl
     return abs(boxes - their_boxes)[best].max(), abs(scores - their_scores).max()
 
 
-def _detect(detector: Detector, val: Sequence[Sample], store: PictureStore) -> list[Detections]:
-    pictures = (store[sample] for sample in val)
-    stream = detector.stream(pictures, conf=SCORING_THRESHOLD, limit=scoring_limit(val))
+def _detect(detector: Detector, samples: Sequence[Sample], store: PictureStore) -> list[Detections]:
+    pictures = (store[sample] for sample in samples)
+    stream = detector.stream(pictures, conf=SCORING_THRESHOLD, limit=scoring_limit(samples))
     return [prediction.detections for prediction in stream]
 
 

@@ -29,8 +29,8 @@ from onelook.training.store import PictureStore
 from onelook.training.trainer import Best, Trainer
 from onelook.training.validate import detect
 
-_FINISH = 3.0  # seconds set aside for the export and the report
-_FINISH_EACH = 0.03  # and for scoring each validation picture three more times, at 320×320
+_FINISH = 5.0  # seconds set aside for the export and the report
+_FINISH_EACH = 0.025  # and for scoring each validation picture three more times, at 320×320
 
 
 class Job:
@@ -123,7 +123,7 @@ class Job:
 
     def _finish(self, best: Best, run: Run) -> dict[str, Any]:
         val = self._pictures.val
-        done = finish(best.network, self._spec, val, self._store)
+        done = finish(best.network, self._spec, self._pictures, self._store)
         write_atomic(run.model, done.model.to_bytes())
         trained = {self._store.digests[sample] for sample in self._pictures.train}
         evaluation = Evaluation(

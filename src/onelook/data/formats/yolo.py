@@ -13,9 +13,8 @@ _LARGEST = 2.0  # a normalised box may overhang the edge, but not by a whole pic
 
 def read(document: Document) -> Labels | None:
     rows = [_row(line, number) for number, line in document.lines if not line.startswith("#")]
-    if document.lines and all(
-        isinstance(row, BadRow) and row.kind == "unreadable-box" for row in rows
-    ):
+    unreadable = (isinstance(row, BadRow) and row.kind == "unreadable-box" for row in rows)
+    if document.lines and all(unreadable):
         return None
     return Labels([Record(document.stem, rows, normalised=True)])
 
@@ -25,7 +24,7 @@ def _row(line: str, number: int) -> Row | BadRow:
         label, x, y, width, height, *more = map(float, line.split())
     except ValueError:
         return BadRow("unreadable-box", f"{line[:60]!r} is not `class cx cy w h`", number)
-    largest = max(x, y, width, height, *more)
+    largest = max(x, y, width, height, *more) if more else max(x, y, width, height)
     if len(more) >= 2 and len(more) % 2 == 0:
         corners = around((x, width, *more[::2]), (y, height, *more[1::2]))
     elif not more or (len(more) == 1 and largest <= 1):  # a model adds its score
