@@ -114,7 +114,7 @@ def main():
     for name, arguments in starts.items():
         costs = [run(given.python, "-m", "onelook", *arguments) for _ in range(9)]
         seconds = statistics.median(cost.seconds for cost in costs)
-        print(f"A fresh `onelook {name}`: {seconds:.2f} s, {costs[-1].megabytes:.0f} MB")
+        print(f"A fresh `onelook {name}`: {seconds:.2f} s")
 
 
 if __name__ == "__main__":

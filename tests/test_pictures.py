@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 from onelook import Detections, OnelookError, draw
 from onelook.core.errors import PictureError
 from onelook.core.spec import Sizing
-from onelook.media import fonts
+from onelook.media import fonts, jpeg
 from onelook.media.draw import class_colour
 from onelook.media.pictures import picture_size, read_picture
 from onelook.media.resize import prepare, read_fitted
@@ -70,6 +70,17 @@ def test_exif_orientation_as_a_viewer_shows_it(tmp_path, orientation, suffix):
         picture = read_picture(source)
         assert picture.size == upright.size and gap(picture.pixels, upright) == 0
     assert picture_size(str(path)) == upright.size
+
+
+@pytest.mark.parametrize(
+    "saving",
+    [{}, {"progressive": True}, {"subsampling": 0}, {"subsampling": 1}, {"keep_rgb": True}],
+)
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_the_short_cut_for_plain_jpegs_gives_pillow_s_pixels(tmp_path, mode, saving):
+    path = write(tmp_path / "a.jpg", texture(0, (101, 83)).convert(mode), **saving)
+    assert jpeg.plain_size(path.read_bytes()) == (101, 83)
+    assert gap(jpeg.decode(path.read_bytes()), Image.open(path).convert("RGB")) == 0
 
 
 def test_trailing_bytes_are_fine_and_a_cut_file_is_not(tmp_path):

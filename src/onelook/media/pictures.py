@@ -2,10 +2,9 @@
 
 import io
 import math
-import struct
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -17,6 +16,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from onelook.core.boxes import Size
 from onelook.core.errors import PictureError
 from onelook.core.files import PathLike
+from onelook.media import jpeg
 
 pi_heif.register_heif_opener(thumbnails=False)
 # Pillow warns from 89 megapixels, which phones exceed, and refuses twice that.
@@ -40,6 +40,9 @@ TURNS = {
     8: (True, False, True),
 }
 UPRIGHT = (False, False, False)
+# A reduced JPEG keeps half as much again, leaving the last step to our resize, as for an array.
+_SPARE = 1.5
+_ORDINARY = 10_000  # pixels a side; larger pictures go through Pillow's check of their size
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -69,6 +72,10 @@ def read_picture(source: Source, needed: Callable[[Size], Size] | None = None) -
             return _decode(source, None)  # reducing would change the caller's image
     with _explained("the picture" if isinstance(source, bytes) else source):
         data = source if isinstance(source, bytes) else Path(source).read_bytes()
+        size = jpeg.plain_size(data[: jpeg.HEAD])
+        whole = size and max(size) <= _ORDINARY and not _reducible(size, needed)
+        if size and whole and (decoded := jpeg.decode(data)) is not None:
+            return Picture(decoded, size)
         return _decode(Image.open(io.BytesIO(data), formats=_FORMATS), needed)
 
 
@@ -90,8 +97,9 @@ def read_rgba(path: PathLike) -> Image.Image:
 
 def picture_size(path: str) -> Size:
     """The upright size, from the header alone."""
-    if size := _plain_size(path):
-        return size
+    with suppress(OSError), io.FileIO(path) as file:
+        if size := jpeg.plain_size(file.read(jpeg.HEAD)):
+            return size
     with _explained(path), Image.open(path, formats=_FORMATS) as image:
         return _upright_size(image)
 
@@ -114,22 +122,6 @@ def encode(image: Image.Image, suffix: str, quality: int = 92) -> bytes:
 
 def is_picture(name: str) -> bool:
     return name[name.rfind(".") :].lower() in SUFFIXES
-
-
-def _plain_size(path: str) -> Size | None:
-    """The size of a JPEG that has no tag to turn it, five times faster than by Pillow."""
-    try:
-        with io.FileIO(path) as file:
-            head = file.read(1024)
-    except OSError:
-        return None
-    at = 2 if head.startswith(b"\xff\xd8") else len(head)
-    while at + 9 <= len(head) and head[at] == 0xFF and head[at + 1] != 0xE1:  # E1 is EXIF or XMP
-        marker, length, height, width = struct.unpack_from(">xBHxHH", head, at)
-        if marker in (0xC0, 0xC2):  # the frame, baseline or progressive
-            return (width, height) if width and height else None
-        at += 2 + length
-    return None
 
 
 @contextmanager
@@ -159,12 +151,15 @@ def _upright_size(image: Image.Image) -> Size:
     return (image.height, image.width) if _turn(image)[0] else image.size
 
 
+def _reducible(size: Size, needed: Callable[[Size], Size] | None) -> bool:
+    return needed is not None and size[0] >= 2 * _SPARE * needed(size)[0]
+
+
 def _decode(image: Image.Image, needed: Callable[[Size], Size] | None) -> Picture:
     size = _upright_size(image)
     transpose, mirror, flip = _turn(image)
     if needed:
-        # Keeping half as much again leaves the last step to our resize, as for an array.
-        width, height = (math.ceil(1.5 * side) for side in needed(size))
+        width, height = (math.ceil(_SPARE * side) for side in needed(size))
         image.draft(None, (height, width) if transpose else (width, height))
     pixels = _image_to_rgb(image)
     pixels = pixels.swapaxes(0, 1) if transpose else pixels
