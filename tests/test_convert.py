@@ -160,6 +160,12 @@ def test_a_name_in_a_label_file_cannot_lead_outside(cli, tmp_path):
     ] == ["out"]
 
 
+def test_a_damaged_picture_is_left_out_and_the_rest_converted(cli, coco, tmp_path):
+    write(coco / "test/b.ppm", (coco / "test/b.ppm").read_bytes()[:500])
+    said = cli("data", "convert", coco, "--to", "voc", "--out", tmp_path / "out").err
+    assert "test/b.ppm: damaged or cut short" in said and len(load_dataset(tmp_path / "out")) == 3
+
+
 def test_refusals(cli, coco, tmp_path):
     def refused(to, out):
         return cli("data", "convert", coco, "--to", to, "--out", out, fails=True).err

@@ -119,6 +119,14 @@ def test_a_description_round_trips_and_a_later_version_is_refused():
         ModelSpec.from_json(json.dumps(json.loads(spec.to_json()) | {"version": 2}), "m")
 
 
+def test_version_1_of_the_description_stays_readable():
+    stored = """{"version": 1, "architecture": "onelook-n", "classes": ["猫"], "sizing": {"size":
+    [288, 288], "mode": "rectangle", "stride": 32, "pad": 114}, "licence": "apache-2.0",
+    "channels": 3, "nms_iou": 0.6, "threshold": 0.5, "bf16_safe": false}"""
+    expected = ModelSpec("onelook-n", ("猫",), Sizing((288, 288)), "apache-2.0", 3, 0.6, 0.5, False)
+    assert ModelSpec.from_json(stored, "m") == expected
+
+
 def test_events_are_readable_while_one_is_half_written(tmp_path):
     write(tmp_path / "events.jsonl", '{"event": "plan", "version": 1}\n{"event": "st')
     assert Run(tmp_path).events() == [{"event": "plan", "version": 1}]

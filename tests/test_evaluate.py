@@ -44,6 +44,7 @@ def test_without_splits_a_moved_run_still_knows_its_validation_pictures(blocks, 
     moved = data.rename(tmp_path / "moved")
     evaluation = onelook.evaluate(moved, moved / "runs/first")
     assert {sample.name for sample in evaluation.samples} == held_out and evaluation.trained_on == 0
+    assert evaluation.notes[0].startswith("16 of them chose its weights")
 
 
 def test_classes_are_matched_by_name_not_position(blocks, run):

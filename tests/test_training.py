@@ -17,7 +17,7 @@ from onelook.media.pictures import Picture
 from onelook.models.anchor_free import AnchorFree
 from onelook.models.base import Augmentation, Recipe
 from onelook.models.weights import load_network
-from onelook.training import finish, plan, schedule
+from onelook.training import finish, plan, schedule, selection
 from onelook.training.augment import compose
 from onelook.training.job import Job
 from onelook.training.loader import Loader
@@ -83,6 +83,16 @@ def test_val_split_chooses_the_judge(blocks):
     assert len(run.split()["train"]) == 56
 
 
+def test_a_short_run_validates_on_some_of_a_large_split(blocks):
+    dataset = onelook.load_dataset(blocks)
+    many = [replace(dataset.split("val")[0], name=str(i)) for i in range(1000)]
+    large = replace(dataset, samples=(*dataset.split("train"), *many))
+    sizes = [
+        len(set(selection.candidates(large, None, seconds).val)) for seconds in (60, 600, None)
+    ]
+    assert sizes == [200, 600, 1000]
+
+
 def test_a_damaged_picture_is_skipped_and_a_leak_is_reported(copy_of_blocks, cli):
     cut = copy_of_blocks / "images/图 3.jpg"
     cut.write_bytes(cut.read_bytes()[:1200])
@@ -107,6 +117,13 @@ def test_the_best_weights_are_kept_not_the_last(blocks, monkeypatch):
         True,
         False,
     ]
+
+
+@pytest.mark.parametrize("precision", ["bf16", "float32"])
+def test_kernels_are_kept_at_the_precision_that_trained_them(blocks, precision):
+    run = onelook.train(blocks, precision=precision, **QUICK)
+    kernel = load_network(run.weights)[0].predictors()[0].weight
+    assert torch.equal(kernel, kernel.bfloat16().float()) == (precision == "bf16")
 
 
 def spoil_loss(monkeypatch, when):
@@ -183,6 +200,7 @@ def test_progress_follows_the_clock_and_validation_stays_cheap(monkeypatch):
         (["--time", "3m", "--epochs", "3"], "not both"),
         (["--time", "3"], "with a unit"),
         (["--epochs", "0"], "1 or more"),
+        (["--seed=-1"], "from 0"),
         (["-m", "onelook-m"], "Did you mean"),
         (["--val-split", "dev"], "train, val, test"),
         (["--val-split", "train"], "cannot judge"),

@@ -86,8 +86,13 @@ def _of_model(
         notes.append(f"Left out {count(len(errors), 'unreadable picture')}, such as {errors[0]}.")
     trained_on = None
     if stored:
-        trained = set(stored["train"].values())
-        trained_on = sum(d in trained for d in ordered_map(digest, (s.path for s in found)))
+        digests = list(ordered_map(digest, (sample.path for sample in found)))
+        train, val = set(stored["train"].values()), set(stored["val"].values())
+        trained_on = sum(known in train for known in digests)
+        if judges := sum(known in val for known in digests):
+            notes.append(
+                f"{judges} of them chose its weights and threshold, which flatters it a little."
+            )
     return Evaluation(
         list(found), list(found.values()), which, detector.threshold, trained_on, notes
     )

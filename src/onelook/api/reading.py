@@ -1,10 +1,14 @@
 """Opening the dataset of a job."""
 
 from dataclasses import asdict
+from functools import partial
 
-from onelook.api.console import log, show_messages
+import numpy as np
+
+from onelook.api.console import log, show_messages, track
 from onelook.core.files import PathLike
 from onelook.core.options import ReadOptions
+from onelook.data.check import open_pictures
 from onelook.data.dataset import Dataset
 from onelook.data.load import load_dataset
 
@@ -19,3 +23,11 @@ def open_dataset(
     data.require_boxes()
     log.info(data.account())
     return data
+
+
+def open_decoded(data: PathLike, options: ReadOptions) -> tuple[Dataset, list[np.ndarray]]:
+    """The same without the pictures that cannot be decoded, and with the others' fingerprints."""
+    dataset, fingerprints = open_pictures(
+        load_dataset(data, **asdict(options)), partial(track, doing="Opening pictures")
+    )
+    return open_dataset(dataset, options), fingerprints

@@ -10,7 +10,7 @@ from onelook.core.parallel import ordered_map
 from onelook.inference.detector import Prediction
 from onelook.media.draw import draw
 from onelook.media.pictures import encode
-from onelook.media.sources import RESULTS_MARK
+from onelook.media.sources import mark_as_results
 
 
 class DrawnResults:
@@ -25,7 +25,7 @@ class DrawnResults:
         parents = {Path(os.path.abspath(source)).parent.parts for source in sources}
         self._shared = len(os.path.commonprefix(list(parents)))  # noqa: RUF071 (of parts, not text)
         if not folder.exists() or not any(folder.iterdir()):
-            write_atomic(folder / RESULTS_MARK, "onelook does not take these pictures as input.\n")
+            mark_as_results(folder)
 
     def save(self, predictions: Iterable[Prediction]) -> Iterator[Prediction]:
         """The same predictions, each passed on once it is drawn and saved."""

@@ -12,7 +12,7 @@ from onelook.core.errors import OnelookError, unknown
 from onelook.core.files import PathLike, fresh_folder
 from onelook.core.options import ReadOptions, TrainOptions
 from onelook.core.run import Run
-from onelook.core.units import parse_duration, parse_size
+from onelook.core.units import check_seed, parse_duration, parse_size
 from onelook.data.dataset import Dataset
 
 
@@ -57,8 +57,7 @@ def _checked(options: dict[str, Any]) -> TrainOptions:
         raise OnelookError("Give --time or --epochs, not both.")
     if settings.epochs is not None and settings.epochs < 1:
         raise OnelookError(f"--epochs is {settings.epochs}. Give 1 or more.")
-    if not 0 <= settings.seed < 2**63:
-        raise OnelookError(f"--seed is {settings.seed}. Give a whole number from 0.")
+    check_seed(settings.seed)
     if settings.time is not None:
         parse_duration(settings.time)
     if settings.size is not None:

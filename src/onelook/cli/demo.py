@@ -23,10 +23,12 @@ def demo(*, out: Path | None = None, time: str = "1m", backbone_weights: str | N
     from onelook.core.files import fresh_folder
     from onelook.data.synth.generate import synthesise
     from onelook.data.synth.shapes import write_shapes
+    from onelook.media.sources import mark_as_results
 
     show_messages()
     require_training()
     folder = fresh_folder(out, "demo")
+    mark_as_results(folder)  # so that it never joins a dataset that it lies in
     log.info("Generating 400 labelled pictures.")
     sprites, backgrounds = folder / "sprites", folder / "backgrounds"
     write_shapes(sprites, backgrounds)

@@ -46,6 +46,12 @@ def parse_range(value: str | float, option: str, least: float, most: float) -> t
     return float(match[1]), float(match[2] or match[1])
 
 
+def check_seed(seed: int) -> int:
+    if not 0 <= seed < 2**63:
+        raise OnelookError(f"--seed is {seed}. Give a whole number from 0.")
+    return seed
+
+
 def format_duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     if minutes >= 60:

@@ -8,6 +8,7 @@ import numpy as np
 from onelook.core.boxes import sides
 from onelook.core.errors import DataError
 from onelook.core.spec import Sizing
+from onelook.core.units import check_seed
 from onelook.data.dataset import Sample
 from onelook.media.resize import fitted_size
 
@@ -40,7 +41,7 @@ def fit_anchors(samples: Sequence[Sample], k: int, sizing: Sizing, seed: int = 0
             for s, scale in zip(samples, scales, strict=True)
         ]
     )
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(check_seed(seed))
     some = rng.permutation(shapes)[:_MOST_BOXES]
     distinct = len(np.unique(some.round(2), axis=0))
     if not 1 <= k <= distinct:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from onelook.core.errors import DataError
+from onelook.core.units import check_seed
 from onelook.data.copies import SIMILAR, group_copies
 from onelook.data.dataset import Sample
 
@@ -46,7 +47,7 @@ def split_samples(
     # A part is usable with half of its share and at least one object.
     for similar in _STRICTNESS:
         groups = group_copies(fingerprints, similar)
-        parts = _deal(samples, groups, shares, np.random.default_rng(seed))
+        parts = _deal(samples, groups, shares, np.random.default_rng(check_seed(seed)))
         sizes = np.bincount(parts, minlength=len(names))
         boxed = np.bincount(parts, with_boxes, len(names))
         if boxed.all() and (sizes >= shares * len(samples) // 2).all():

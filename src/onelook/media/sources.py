@@ -6,10 +6,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from onelook.core.errors import OnelookError
-from onelook.core.files import PathLike, walk
+from onelook.core.files import PathLike, walk, write_atomic
 from onelook.media.pictures import is_picture
 
 RESULTS_MARK = ".onelook-results"  # in a folder of drawn pictures, which are no input
+
+
+def mark_as_results(folder: Path) -> None:
+    write_atomic(folder / RESULTS_MARK, "onelook passes over this folder when it searches.\n")
 
 
 def find_pictures(sources: Iterable[PathLike]) -> list[Path]:

@@ -43,7 +43,11 @@ def _download(backbone: str) -> Path:
     except LocalEntryNotFoundError:
         logging.getLogger("onelook").info("Downloading %s, once.", repository)
     try:
-        return Path(huggingface_hub.hf_hub_download(repository, _FILE, etag_timeout=_WAIT))
+        # One question first: without a network, the download would retry for half a minute.
+        huggingface_hub.get_hf_file_metadata(
+            huggingface_hub.hf_hub_url(repository, _FILE), timeout=_WAIT
+        )
+        return Path(huggingface_hub.hf_hub_download(repository, _FILE))
     except Exception as error:  # the hub's HTTP client has its own family of errors
         raise ModelError(
             f"The backbone {repository} could not be downloaded ({type(error).__name__}).\n"

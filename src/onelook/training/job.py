@@ -41,7 +41,8 @@ class Job:
         self._options, self._started = options, started
         self._family = family(model)
         self._hardware: Hardware = set_up(options)
-        chosen = selection.candidates(dataset, options.val_split)
+        self._budget = None if options.time is None else parse_duration(options.time)
+        chosen = selection.candidates(dataset, options.val_split, self._budget)
 
         backbone, before = options.backbone or self._family.backbone, time.monotonic()
         weights = backbone_weights(backbone, options.backbone_weights)
@@ -89,10 +90,10 @@ class Job:
         return Sizing(parse_size(self._options.size), largest.mode, largest.stride, largest.pad)
 
     def _schedule(self, steps_per_epoch: int) -> tuple[Schedule, dict[str, float]]:
-        if self._options.time is None:
+        if self._budget is None:
             epochs = self._options.epochs or plan.choose_epochs(len(self._pictures.train))
             return ByEpochs(epochs, steps_per_epoch), {"epochs": epochs}
-        budget, (width, height) = parse_duration(self._options.time), self._spec.sizing.size
+        budget, (width, height) = self._budget, self._spec.sizing.size
         finishing = _FINISH + _FINISH_EACH * len(self._pictures.val) * width * height / 320**2
         left = budget - (time.monotonic() - self._started) - finishing
         # However long the reading took, some training is better than none.

@@ -10,6 +10,7 @@ from onelook.data.split import shares_of, split_samples, validation_share
 from onelook.training.store import PictureStore
 
 log = logging.getLogger("onelook")
+_ENOUGH = 200  # validation pictures, in even the shortest run
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Selection:
     source: str  # of the validation pictures, in words
 
 
-def candidates(dataset: Dataset, val_split: str | None) -> Selection:
+def candidates(dataset: Dataset, val_split: str | None, seconds: float | None) -> Selection:
     """By the dataset's own splits. `val` is empty if a share of `train` has to be held out."""
     splits = dataset.splits
     train = dataset.training()
@@ -30,6 +31,11 @@ def candidates(dataset: Dataset, val_split: str | None) -> Selection:
             f"The split {val_split!r} holds the training pictures, so it cannot judge them. "
             "Add a train split, or name another as --val-split."
         )
+    # Scoring thousands of pictures would use up a short budget, and choose no better.
+    most = len(val) if seconds is None else max(_ENOUGH, round(seconds))
+    if len(val) > most:
+        some = [val[i * len(val) // most] for i in range(most)]
+        return Selection(train, some, f"some of the {val_split} split, to save time")
     return Selection(train, val, f"the {val_split} split")
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from onelook.core.errors import OnelookError
 from onelook.models.base import Network, Recipe
@@ -102,13 +102,27 @@ class Trainer:
         self._emit("step", step=step, progress=progress, epoch=round(epoch, 2), losses=losses)
 
     def _judge(self, progress: float) -> Best:
-        start, network = time.monotonic(), self._average.network
+        start, network = time.monotonic(), _as_trained(self._average.network, self._hardware.dtype)
         scores = self._validate(network)
         # Of equals the later one: it has learnt more, even if a few pictures cannot show it.
         improved = self._best is None or scores["ap"] >= self._best.ap
         if self._best is None or improved:
-            self._best = Best(copy.deepcopy(network), scores["ap"], progress)
+            self._best = Best(network, scores["ap"], progress)
             self._keep(network)
         self._validation_seconds += time.monotonic() - start
         self._emit("validation", progress=progress, best=improved, **scores)
         return self._best
+
+
+def _as_trained(network: Network, dtype: torch.dtype) -> Network:
+    """A copy with its kernels rounded as every step saw them.
+
+    The network has learnt around that rounding, most of all in its frozen layers. Unrounded it
+    would score lower in float32, and its boxes would differ four times as much from bf16's.
+    """
+    network = copy.deepcopy(network)
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            for parameter in layer.parameters():
+                parameter.data = parameter.data.to(dtype).float()
+    return network

@@ -1,4 +1,3 @@
-from functools import partial
 from pathlib import Path
 
 from onelook.cli.parameters import READING, Reading
@@ -29,20 +28,15 @@ def split(
     seed
         The same seed gives the same split.
     """
-    from onelook.api.console import log, track
-    from onelook.api.reading import open_dataset
+    from onelook.api.console import log
+    from onelook.api.reading import open_decoded
     from onelook.cli.tables import print_table
     from onelook.core.files import fresh_folder
-    from onelook.data.check import open_pictures
     from onelook.data.split import shares_of, split_samples
     from onelook.data.split_lists import write_split
 
     shares, folder = shares_of(val, test), fresh_folder(out, "split")
-    loaded = open_dataset(data, reading)
-    dataset, fingerprints = open_pictures(loaded, partial(track, doing="Looking for copies"))
-    for problem in dataset.problems[len(loaded.problems) :]:
-        log.warning("Skipped %s", problem)
-    dataset.require_boxes()
+    dataset, fingerprints = open_decoded(data, reading)
     result = split_samples(dataset.samples, fingerprints, shares, seed)
     write_split(result.parts, folder, data, reading)
     if result.caveat:

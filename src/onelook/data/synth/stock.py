@@ -11,7 +11,7 @@ from PIL import Image
 
 from onelook.core.errors import DataError, PictureError
 from onelook.core.parallel import ordered_map
-from onelook.core.units import count
+from onelook.core.units import check_seed, count
 from onelook.data.copies import fingerprint, fingerprint_file, group_copies
 from onelook.data.synth.scene import trimmed
 from onelook.media.pictures import attempt, read_picture, read_rgba
@@ -40,7 +40,7 @@ def share_out(
     sprites: Path, backgrounds: Path, shares: Mapping[str, float], seed: int, notes: list[str]
 ) -> dict[str, Stock]:
     """A stock for each split. Each subfolder of `sprites` is a class, as is the folder itself."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(check_seed(seed))
     stocks = {split: Stock() for split in shares}
     files, prints = _readable(find_pictures([backgrounds]), fingerprint_file, notes)
     for split, dealt in _deal(files, group_copies(prints), shares, rng).items():
