@@ -107,6 +107,11 @@ def test_utf_8_names_stay_as_they_are(load, name, encoding):
     assert load({"a.xml": voc_xml([(name, BOX)])}, encoding=encoding).classes == (name,)
 
 
+def test_a_pasted_no_break_space_makes_no_second_class(load):
+    xml = voc_xml([("big cat", BOX), ("big\xa0cat", (1, 1, 9, 9))])
+    assert load({"a.xml": xml}).classes == ("big cat",)
+
+
 def test_yolo_rows_with_a_model_s_score(load):
     assert boxes_of(load({"a.txt": f"0 {ROW} 0.9", "classes.txt": "a"})) == {"a.jpg": [("a", BOX)]}
 

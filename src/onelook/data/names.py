@@ -47,7 +47,7 @@ def tidy(name: str) -> str:
 
     In GBK, 猫 and 图片 happen to be valid UTF-8, and so arrive as `è` and `ͼƬ`.
     """
-    name = name.strip()
+    name = name.replace("\N{NO-BREAK SPACE}", " ").strip()
     if name.isascii() or not _STRAY_LETTERS.fullmatch(name) or _REAL_LETTERS.search(name):
         return name
     chinese = name.encode().decode("gb2312", "replace")
