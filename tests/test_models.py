@@ -68,7 +68,7 @@ def test_a_few_pictures_are_fitted_and_the_export_finds_their_boxes(name):
     spec = ModelSpec(name, ("a", "b"), Sizing((128, 128)), "MIT")
     detector = Detector(export(network, spec), precision="float32")
     for picture, objects in scenes:
-        found = detector(picture, conf=0.5, limit=len(objects))
+        found = detector(picture, conf=0.5)
         found = found[np.argsort(found.boxes[:, 0])]
         assert found.labels.tolist() == [label for label, _ in objects]
         assert abs(found.boxes - [box for _, box in objects]).max() < 3
