@@ -39,7 +39,7 @@ def given_classes(classes: PathLike | Sequence[str], encoding: str | None) -> li
         names = [name.strip() for name in classes]
     elif (path := Path(classes)).is_file():
         try:
-            names = read_class_list(Document(Entry(str(path), "", path.name), encoding))
+            names = read_class_list(Document.at(path, encoding))
         except DataError as error:
             raise DataError(f"{path}: {error}") from error
     elif path.suffix.lower() in (".txt", ".names", ".json", ".yaml", ".yml"):

@@ -1,6 +1,7 @@
 """A text file of a dataset, parsed at most once however many formats look at it."""
 
 import json
+import os
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +9,7 @@ import yaml
 from lxml import etree
 
 from onelook.core.errors import DataError
-from onelook.core.files import read_text
+from onelook.core.files import PathLike, read_text
 from onelook.data.folder import Entry
 
 
@@ -20,16 +21,18 @@ class Document:
         self.stem, dot, suffix = entry.name.rpartition(".")
         self.suffix = dot + suffix.lower()
         self._encoding = encoding
-        self._text: str | None = None
 
-    @property
+    @classmethod
+    def at(cls, file: PathLike, encoding: str | None = None) -> "Document":
+        """A file that the user named, rather than one found in a dataset."""
+        return cls(Entry(os.fspath(file), "", os.path.basename(file)), encoding)
+
+    @cached_property
     def text(self) -> str:
-        if self._text is None:
-            try:
-                self._text = read_text(self.entry.path, self._encoding)
-            except OSError as error:
-                raise DataError(f"cannot be read ({error.strerror})") from error
-        return self._text
+        try:
+            return read_text(self.entry.path, self._encoding)
+        except OSError as error:
+            raise DataError(f"cannot be read ({error.strerror})") from error
 
     @cached_property
     def lines(self) -> list[tuple[int, str]]:

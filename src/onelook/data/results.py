@@ -60,7 +60,7 @@ def _coco_rows(path: Path, dataset: Dataset, scored: Sequence[Sample]) -> Iterat
     names = {id_: name for name, id_ in category_ids(dataset).items()}
     by_id = _by_id(dataset.samples) | _by_id(scored)
     try:
-        for item in Document(Entry(str(path), "", path.name)).json:
+        for item in Document.at(path).json:
             x, y, width, height = map(float, item["bbox"])
             numbers = (float(item["score"]), x, y, x + width, y + height)
             category, samples = int(item["category_id"]), by_id.get(_id(item["image_id"]), [])
@@ -110,7 +110,7 @@ def _text_rows(path: Path, dataset: Dataset, scored: Sequence[Sample]) -> Iterat
             entry = pictures.find(
                 file.stem, file.relative_to(path).parent.as_posix(), scored[0].split
             )
-            for number, line in Document(Entry(where, "", file.name)).lines:
+            for number, line in Document.at(file).lines:
                 where = f"{file}, line {number}"
                 yield samples[entry] if entry else file.stem, *_text_row(line, dataset)
         except DataError as error:

@@ -50,10 +50,12 @@ def finish(network: Network, spec: ModelSpec, pictures: Selection, store: Pictur
             "Try another --backbone."
         )
 
-    quick, spare = Detector(model), max(0, _JUDGED - len(val))
+    quick = Detector(model)
+    in_bf16 = quick.runtime.precision != "float32"
+    spare = max(0, _JUDGED - len(val)) if in_bf16 else 0
     judged = [*val, *pictures.train[:: max(1, len(pictures.train) // max(spare, 1))][:spare]]
     found = _detect(quick, judged, store)
-    if quick.runtime.precision != "float32":
+    if in_bf16:
         truth, exactly = [sample.truth for sample in judged], _detect(exact, judged, store)
         if _ap(truth, found) < _ap(truth, exactly) - _MOST_AP:
             found, spec = exactly, replace(spec, bf16_safe=False)

@@ -15,7 +15,6 @@ from PIL import Image
 from onelook.core.errors import DataError, OnelookError
 from onelook.data.collect.web import Downloader
 from onelook.data.document import Document
-from onelook.data.folder import Entry
 from onelook.media import video
 from onelook.media.pictures import encode
 from onelook.media.sources import find_pictures
@@ -64,7 +63,7 @@ def _stamp(file: Path) -> str:
 
 def _urls(file: str) -> list[str]:
     try:
-        lines = [(n, s) for n, s in Document(Entry(file, "", file)).lines if not s.startswith("#")]
+        lines = [(n, s) for n, s in Document.at(file).lines if not s.startswith("#")]
         for number, line in lines:
             if not line.lower().startswith(_WEB):
                 raise DataError(f"line {number} is no http or https address; write one a line")
