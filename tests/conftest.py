@@ -18,7 +18,9 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def _work_in_a_scratch_folder(tmp_path_factory, monkeypatch):
+def _work_in_a_scratch_folder(tmp_path_factory, tmp_path, monkeypatch):
+    monkeypatch.setenv("ONELOOK_CACHE", str(tmp_path / ".cache"))
+    monkeypatch.setenv("ONELOOK_MIRROR", "unset:")  # so that no test can ask a real host
     monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
 
 

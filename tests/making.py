@@ -5,13 +5,68 @@ import json
 from xml.sax.saxutils import escape
 
 import numpy as np
+import torch
 from PIL import Image
 
 from onelook import Detections
+from onelook.core.options import ModelOptions
+from onelook.darknet.cfg import read_cfg
+from onelook.darknet.layout import lay_out
+from onelook.models.assemble import assemble
+from onelook.models.base import Targets
 
 NAMES = ("红 block", "<b>blue</b>")
 TINY = {"backbone": "test_resnet", "backbone_weights": "none", "size": 128}
 TINY_FLAGS = ["--backbone", "test_resnet", "--backbone-weights", "none", "--size", "64"]
+
+_YOLO = """[convolutional]
+filters=21
+size=1
+activation=linear
+[yolo]
+mask={}
+anchors=10,10, 12,16, 16,12, 20,20, 24,30, 30,24
+classes=2
+num=6
+"""
+SMALL_CFG = f"""[net]
+width=64
+height=64
+channels=3
+[convolutional]
+batch_normalize=1
+filters=8
+size=3
+stride=2
+pad=1
+activation=leaky
+[convolutional]
+filters=16
+size=3
+pad=1
+activation=mish
+stride=2
+[maxpool]
+size=3
+stride=1
+[convolutional]
+filters=16
+size=3
+stride=2
+pad=1
+activation=leaky
+{_YOLO.format("3,4,5")}[route]
+layers=3
+[upsample]
+stride=2
+[route]
+layers=-1,2
+[convolutional]
+batch_normalize=1
+filters=16
+size=1
+activation=leaky
+{_YOLO.format("0,1,2")}"""
 
 
 def write(path, content, encoding="utf-8", **saving):
@@ -32,14 +87,14 @@ def texture(seed, size=(100, 80)):
     return Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC)
 
 
-def scene(rng, size):
-    """Pixels, and (label, box) of one block in each half of the picture."""
+def scene(rng, size, count=2):
+    """Pixels, and (label, box) of `count` blocks side by side in the picture."""
     grey = rng.integers(70, 190, (8, 8), np.uint8)
     pixels = np.array(Image.fromarray(grey).resize(size).convert("RGB"))
     objects = []
-    for half in range(2):
+    for part in range(count):
         label, (width, height) = int(rng.integers(2)), rng.integers(28, 52, 2).tolist()
-        x = half * size[0] // 2 + int(rng.integers(size[0] // 2 - width))
+        x = part * size[0] // count + int(rng.integers(size[0] // count - width))
         y = int(rng.integers(size[1] - height))
         pixels[y : y + height, x : x + width] = [(230, 30, 30), (30, 30, 230)][label]
         objects.append((label, (x, y, x + width, y + height)))
@@ -97,3 +152,30 @@ def one_class(boxes, scores=None, **flags):
 def tree_hash(folder):
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     return {p.relative_to(folder): hashlib.sha256(p.read_bytes()).hexdigest() for p in files}
+
+
+def random_weights(cfg, path, seed=0, gain=1):
+    """A .weights file under which the signal neither dies nor explodes."""
+    rng, parts = np.random.default_rng(seed), [np.array([0, 2, 0, 9, 0], "<i4")]
+    layers = lay_out(read_cfg(cfg))
+    for layer, after in zip(layers, [*layers[1:], layers[-1]], strict=True):
+        for name, shape in layer.tensors.items():
+            values = rng.random(shape, "f") - 0.5
+            if name in ("norm.weight", "norm.running_var"):
+                values = 1 + 0.6 * values
+            elif name.endswith("weight"):
+                damped = 0.3 if after.section.kind == "shortcut" else 1
+                values *= damped * gain * (21 / values[0].size) ** 0.5
+            parts.append(values.astype("<f4") * (1 if "weight" in name or "var" in name else 0.4))
+    return write(path, b"".join(part.tobytes() for part in parts))
+
+
+def assembled(model, samples=(), **options):
+    """For the classes a and b, and from random weights unless `weights` is given."""
+    return assemble(model, ("a", "b"), ModelOptions(**{"weights": "none"} | options), samples)
+
+
+def targets(boxes, labels, pictures, crowds=()):
+    boxes, crowds = (torch.tensor(np.array(v), dtype=torch.float32) for v in (boxes, crowds))
+    whole = (torch.tensor(v, dtype=torch.long) for v in (labels, pictures))
+    return Targets(boxes.view(-1, 4), *whole, crowds.view(-1, 5))

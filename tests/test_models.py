@@ -1,6 +1,5 @@
 import copy
 
-import numpy as np
 import pytest
 import safetensors.torch
 import timm
@@ -9,32 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from onelook import Detector, OnelookError
-from onelook.core.spec import ModelSpec, Sizing
+from onelook import OnelookError
 from onelook.models.backbone import Backbone
-from onelook.models.base import Blueprint, Targets
-from onelook.models.catalogue import CATALOGUE
+from onelook.models.base import Blueprint
 from onelook.models.depthwise import FixedDepthwise, speed_up_depthwise
-from onelook.models.export import export
 from onelook.models.weights import load_network, save_network
-from onelook.training.optimiser import Optimiser, orthogonalise
+from onelook.training.optimiser import orthogonalise
 
-from .making import scene
-
-every_family = pytest.mark.parametrize("name", CATALOGUE)
-
-
-def build(name, pretrained=False):
-    torch.manual_seed(0)
-    blueprint = Blueprint(name, ("a", "b"), CATALOGUE[name].backbone, pretrained)
-    return CATALOGUE[name].build(blueprint, None), blueprint
-
-
-def targets(boxes, labels, pictures, crowds=()):
-    as_long = (torch.tensor(v, dtype=torch.long) for v in (labels, pictures))
-    return Targets(
-        torch.tensor(boxes).float().view(-1, 4), *as_long, torch.tensor(crowds).float().view(-1, 5)
-    )
+from .making import assembled, targets
 
 
 def with_weights(name, folder):
@@ -50,78 +31,13 @@ def with_weights(name, folder):
     return network, folder / "w.safetensors"
 
 
-@every_family
-def test_a_few_pictures_are_fitted_and_the_export_finds_their_boxes(name):
-    network, _ = build(name)
-    rng = np.random.default_rng(0)
-    scenes = [scene(rng, (128, 96)) for _ in range(4)]
-    rows = [(box, label, i) for i, (_, objects) in enumerate(scenes) for label, box in objects]
-    pixels, wanted = (
-        torch.tensor(np.stack([p for p, _ in scenes])),
-        targets(*zip(*rows, strict=True)),
-    )
-    optimiser = Optimiser(network, CATALOGUE[name].recipe)
-    for step in range(60):
-        sum(network.loss(network(pixels), wanted).values()).backward()
-        assert optimiser.step(min(1, 2 - step / 30), torch.float32)
-
-    spec = ModelSpec(name, ("a", "b"), Sizing((128, 128)), "MIT")
-    detector = Detector(export(network, spec), precision="float32")
-    for picture, objects in scenes:
-        found = detector(picture, conf=0.5)
-        found = found[np.argsort(found.boxes[:, 0])]
-        assert found.labels.tolist() == [label for label, _ in objects]
-        assert abs(found.boxes - [box for _, box in objects]).max() < 3
-
-
-@every_family
-@pytest.mark.parametrize("runtime", ["openvino", "onnxruntime"])
-def test_the_export_agrees_at_any_shape(name, runtime):
-    network = build(name, pretrained=True)[0].eval()
-    for layer in network.predictors():
-        nn.init.normal_(layer.weight, std=1)
-    spec = ModelSpec(name, ("a", "b"), Sizing((128, 128)), "MIT")
-    engine = Detector(export(network, spec), runtime, "float32").runtime
-    for shape in [(32, 160, 3), (128, 96, 3)]:
-        pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
-        with torch.no_grad():
-            boxes, scores = network.decode(network(torch.tensor(pixels)[None]))
-        their_boxes, their_scores = engine.run(pixels, crowded=False)
-        assert abs(boxes[0].numpy() - their_boxes).max() < 0.5
-        assert abs(scores[0].numpy() - their_scores).max() < 2e-3
-
-
-@every_family
-def test_pictures_without_objects_push_scores_down(name):
-    network, _ = build(name)
-    losses = network.loss(
-        network(torch.zeros(2, 64, 64, 3, dtype=torch.uint8)), targets([], [], [])
-    )
-    sum(losses.values()).backward()
-    assert all(loss.isfinite() for loss in losses.values())
-    assert (network.predictors()[0].bias.grad[-2:] > 0).all()
-
-
 def test_a_tiny_object_is_learnt_and_a_crowd_is_not_background():
-    network, _ = build("onelook-n")
+    network = assembled("onelook-n").network
     raw = network(torch.zeros(2, 64, 64, 3, dtype=torch.uint8))
     assert network.loss(raw, targets([[15, 15, 18, 18]], [0], [1]))["box"] > 0
     half_crowded = network.loss(raw, targets([], [], [], [[0, 0, 0, 64, 64]]))["class"]
     assert half_crowded.item() == pytest.approx(
         network.loss(raw, targets([], [], []))["class"].item() / 2
-    )
-
-
-@every_family
-@pytest.mark.parametrize("pretrained", [False, True])
-def test_stored_weights_rebuild_the_network(name, pretrained, tmp_path):
-    network, blueprint = build(name, pretrained)
-    save_network(network, blueprint, tmp_path / "权重.safetensors")
-    torch.manual_seed(1)
-    loaded, stored = load_network(tmp_path / "权重.safetensors")
-    pixels = torch.randint(0, 256, (1, 64, 64, 3), dtype=torch.uint8)
-    assert stored == blueprint and torch.equal(
-        loaded(pixels).classes, network.eval()(pixels).classes
     )
 
 
@@ -151,8 +67,19 @@ def test_a_folded_backbone_gives_timm_s_features(name, tmp_path):
     assert [x.requires_grad for x in maps] == [False, True, True]
 
 
+@pytest.mark.parametrize("name", ["onelook-n", "ssd300-mobilenetv2"])
+def test_a_folded_network_is_stored_and_rebuilt(name, tmp_path):
+    _, file = with_weights(backbone := assembled(name).blueprint.backbone, tmp_path)
+    model = assembled(name, weights=None, backbone=backbone, backbone_weights=str(file), size=64)
+    save_network(model.network, model.blueprint, tmp_path / "run.safetensors")
+    loaded, stored = load_network(tmp_path / "run.safetensors")
+    pixels = torch.randint(0, 256, (1, 64, 64, 3), dtype=torch.uint8)
+    assert stored == model.blueprint and stored.pretrained
+    assert torch.equal(loaded(pixels)[1], model.network.eval()(pixels)[1])
+
+
 def test_a_random_backbone_is_not_frozen():
-    assert all(parameter.requires_grad for parameter in build("onelook-n")[0].parameters())
+    assert all(parameter.requires_grad for parameter in assembled("onelook-n").network.parameters())
 
 
 def test_the_weights_of_another_network_are_refused(tmp_path):

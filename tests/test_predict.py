@@ -1,9 +1,11 @@
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import onnx
+import openvino
 import pytest
 import torch
 import torchvision
@@ -14,7 +16,7 @@ from PIL import Image
 import onelook
 from onelook import Detector
 from onelook.core.boxes import iou
-from onelook.inference.postprocess import nms
+from onelook.inference.nms import nms
 
 from .making import NAMES, scene, texture, tree_hash, write
 
@@ -40,6 +42,25 @@ def test_nms_agrees_with_torchvision(seed, threshold):
     expected = torchvision.ops.batched_nms(*map(torch.tensor, (boxes, scores, labels)), threshold)
     for enough in (5, 100):
         assert nms(boxes, labels, threshold, enough)[:enough].tolist() == expected[:enough].tolist()
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0.6, 1.0]))
+def test_diou_nms_agrees_with_a_plain_loop(seed, power):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(0, 60, (seed % 400, 2))
+    boxes, labels = (
+        np.hstack([corners, corners + rng.uniform(5, 60, corners.shape)]),
+        rng.integers(0, 2, len(corners)),
+    )
+    plain, less = (
+        f(torch.tensor(boxes), torch.tensor(boxes)).numpy()
+        for f in (torchvision.ops.box_iou, torchvision.ops.distance_box_iou)
+    )
+    beats, expected = (plain - (plain - less) ** power > 0.45) & (labels[:, None] == labels), []
+    for i in range(len(boxes)):
+        if not beats[expected, i].any():
+            expected.append(i)
+    assert nms(boxes, labels, 0.45, 1000, power).tolist() == expected
 
 
 @pytest.mark.parametrize("scale", [1, 13])
@@ -74,8 +95,23 @@ def test_bf16_leaves_far_coordinates_fine(run):
     """bf16 can only count in eights beyond 1024, so boxes must be decoded in float32."""
     pixels = np.tile(scene(np.random.default_rng(5), (128, 96))[0], (1, 16, 1))
     engines = (Detector.load(run, precision=p).runtime for p in ("auto", "float32"))
-    (quick, _), (exact, scores) = (engine.run(pixels, crowded=False) for engine in engines)
+    (quick, *_), (exact, scores, _) = (engine.run(pixels, crowded=False) for engine in engines)
     assert abs(quick - exact)[scores.max(1) > 0.3].max() < 1
+
+
+def test_openvino_s_first_run_is_alone(run, monkeypatch):
+    """Its bindings can deadlock otherwise."""
+    infer, events = openvino.InferRequest.infer, []
+
+    def watched(*arguments, **options):
+        events.append("in")
+        time.sleep(0.05)
+        events.append("out")
+        return infer(*arguments, **options)
+
+    monkeypatch.setattr(openvino.InferRequest, "infer", watched)
+    list(Detector.load(run).stream([texture(0)] * 6))
+    assert events[:4] == ["in", "out", "in", "in"]
 
 
 def test_streams_and_threads_keep_each_answer_with_its_picture(detector):
@@ -144,7 +180,7 @@ def test_one_bad_picture_does_not_stop_a_folder(cli, run, photos):
 
 
 def test_when_nothing_is_detected_the_best_score_is_stated(cli, run, detector, tmp_path):
-    path = write(tmp_path / "grey.png", texture(0).convert("L").point(lambda _: 128))
+    path = write(tmp_path / "grey.png", texture(0, (128, 96)).convert("L").point(lambda _: 128))
     said = cli("predict", path, "-m", run.folder, "--json", "--conf", 0.9).err
     best = detector(path, conf=0).scores[0]
     assert f"best score was {best:.3f}, and the threshold is 0.900" in said

@@ -14,10 +14,11 @@ from onelook import Detections, OnelookError
 from onelook.core.spec import Sizing
 from onelook.data.dataset import Sample
 from onelook.media.pictures import Picture
+from onelook.models import export as exporting
 from onelook.models.anchor_free import AnchorFree
-from onelook.models.base import Augmentation, Recipe
+from onelook.models.recipe import Augmentation, Recipe
 from onelook.models.weights import load_network
-from onelook.training import finish, plan, schedule, selection
+from onelook.training import plan, schedule, selection
 from onelook.training.augment import compose
 from onelook.training.job import Job
 from onelook.training.loader import Loader
@@ -88,9 +89,10 @@ def test_a_short_run_validates_on_some_of_a_large_split(blocks):
     many = [replace(dataset.split("val")[0], name=str(i)) for i in range(1000)]
     large = replace(dataset, samples=(*dataset.split("train"), *many))
     sizes = [
-        len(set(selection.candidates(large, None, seconds).val)) for seconds in (60, 600, None)
+        len(set(selection.affordable(selection.candidates(large, None), *cost).val))
+        for cost in [(60, 0.003), (600, 0.003), (None, 0), (600, 0.3)]
     ]
-    assert sizes == [200, 600, 1000]
+    assert sizes == [200, 600, 1000, 80]
 
 
 def test_a_damaged_picture_is_skipped_and_a_leak_is_reported(copy_of_blocks, cli):
@@ -163,13 +165,13 @@ def test_ctrl_c_leaves_a_usable_model(blocks, monkeypatch):
 
 
 def test_an_export_that_disagrees_is_not_saved(blocks, monkeypatch, tmp_path):
-    def wrong_export(network, spec, export=finish.export):
+    def wrong_export(network, spec, export=exporting.export):
         model = export(network, spec)
         network.predictors()[0].bias.data += 1
         return model
 
-    monkeypatch.setattr(finish, "export", wrong_export)
-    with pytest.raises(OnelookError, match="differs from the trained network"):
+    monkeypatch.setattr(exporting, "export", wrong_export)
+    with pytest.raises(OnelookError, match="differs from the network"):
         onelook.train(blocks, out=tmp_path / "run", **QUICK)
     assert (tmp_path / "run/weights.safetensors").exists() and not (
         tmp_path / "run/model.onnx"

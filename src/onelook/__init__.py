@@ -13,6 +13,8 @@ os.environ.update(
 
 if TYPE_CHECKING:
     from onelook.api.evaluate import evaluate as evaluate
+    from onelook.api.export import export as export
+    from onelook.api.models import describe as describe
     from onelook.api.train import train as train
     from onelook.core.detections import Detections as Detections
     from onelook.core.errors import OnelookError as OnelookError
@@ -29,8 +31,10 @@ _HOMES = {
     "Detector": "inference.detector",
     "OnelookError": "core.errors",
     "Run": "core.run",
+    "describe": "api.models",
     "draw": "media.draw",
     "evaluate": "api.evaluate",
+    "export": "api.export",
     "load_dataset": "data.load",
     "train": "api.train",
 }

@@ -17,7 +17,7 @@ from onelook.data.dataset import Dataset, Sample
 from onelook.data.results import read_results
 from onelook.inference.detector import Detector
 from onelook.inference.postprocess import SCORING_THRESHOLD, scoring_limit
-from onelook.metrics.class_match import match_classes, read_class_map, relabel
+from onelook.metrics.class_match import inherited, match_classes, read_class_map, relabel
 from onelook.metrics.evaluation import Evaluation
 
 
@@ -71,7 +71,7 @@ def _of_model(
     split: str | None,
     renames: Mapping[str, str],
 ) -> Evaluation:
-    lookup, notes = _match(detector.classes, dataset, renames)
+    lookup, notes = _match(detector.classes, dataset, renames, detector.model.spec.parents)
     stored = run.split() if run else {}
     samples, which = _choose(dataset, split, stored.get("val", {}))
     by_file, errors = {sample.file: sample for sample in samples}, list[PictureError]()
@@ -133,10 +133,13 @@ def _choose(
 
 
 def _match(
-    detected: Sequence[str], dataset: Dataset, renames: Mapping[str, str]
+    detected: Sequence[str],
+    dataset: Dataset,
+    renames: Mapping[str, str],
+    parents: Sequence[int] | None = None,
 ) -> tuple[np.ndarray, list[str]]:
     """The dataset's label for each detected class, and notes on the classes without a match."""
-    lookup = match_classes(detected, dataset.classes, renames)
+    lookup = inherited(match_classes(detected, dataset.classes, renames), parents)
     if len(lookup) and (lookup < 0).all():
         raise DataError(
             f"No detected class ({_some(detected)}) is a class of {dataset.root} "

@@ -38,16 +38,18 @@ class RunDisplay:
     def _plan(self, event: Event) -> None:
         self._estimate_owed = "epochs" in event
         length = count(event["epochs"], "epoch") if "epochs" in event else None
+        tagged = f" and {event['tagged']:,} without boxes" * bool(event["tagged"])
         log.info(
-            f"Training {event['model']} ({event['backbone']}"
-            f"{'' if event['pretrained'] else ', random weights'}) "
+            f"Training {event['model']} from {event['start'] or 'random weights'} "
             f"for {length or format_duration(event['time'])} "
-            f"on {count(event['train'], 'picture')}, "
+            f"on {count(event['train'], 'picture')}{tagged}, "
             f"validating on {event['val']:,} ({event['val_source']}).\n"
             f"Device {event['device']}, precision {event['precision']}, "
             f"{count(event['threads'], 'thread')}, input size {'x'.join(map(str, event['size']))}, "
             f"batch {event['batch']}, seed {event['seed']}."
         )
+        if not event["start"] and not event["backbone"]:
+            log.info("To start from ImageNet instead, give --backbone mobilenetv4_conv_small.")
 
     def _step(self, event: Event) -> None:
         first = self._first = self._first or event  # the steps before it were warming up
@@ -68,7 +70,7 @@ class RunDisplay:
     def _validation(self, event: Event) -> None:
         log.info(
             f"{event['progress']:5.0%}  AP {event['ap']:.3f}  AP50 {event['ap50']:.3f}  "
-            f"{'best' if event['best'] else '    '}  {self._left}".rstrip()
+            f"{_one_box(event)}{'best' if event['best'] else '    '}  {self._left}".rstrip()
         )
 
     def _interrupted(self, event: Event) -> None:
@@ -82,3 +84,9 @@ class RunDisplay:
             f"Their boxes agree within {event['box_difference']:.3f} px at float32. "
             f"The threshold is {event['threshold']:.2f}, with F1 {event['f1']:.3f}."
         )
+
+
+def _one_box(event: Event) -> str:
+    if "mean_iou" not in event:
+        return ""
+    return f"error {event['pixel_error']:.1f} px  IoU {event['mean_iou']:.3f}  "

@@ -2,17 +2,16 @@
 
 import time
 from dataclasses import fields
-from importlib.util import find_spec
 from typing import Any
 
 from onelook.api.console import show_messages
 from onelook.api.progress import RunDisplay
 from onelook.api.reading import open_dataset
-from onelook.core.errors import OnelookError, unknown
+from onelook.core.errors import OnelookError, require_extra, unknown
 from onelook.core.files import PathLike, fresh_folder
-from onelook.core.options import ReadOptions, TrainOptions
+from onelook.core.options import ModelOptions, ReadOptions, TrainOptions
 from onelook.core.run import Run
-from onelook.core.units import check_seed, parse_duration, parse_size
+from onelook.core.units import check_seed, parse_duration
 from onelook.data.dataset import Dataset
 
 
@@ -25,30 +24,27 @@ def train(data: PathLike | Dataset, model: str = "onelook-n", **options: Any) ->
     started = time.monotonic()
     show_messages()
     reading = {f.name: options.pop(f.name) for f in fields(ReadOptions) if f.name in options}
+    shape = ModelOptions(
+        **{f.name: options.pop(f.name) for f in fields(ModelOptions) if f.name in options}
+    )
     settings = _checked(options)
-    require_training()
+    require_extra("Training", "train", "torch", "timm")
     fresh_folder(settings.out, "train")  # refuse a used folder before the slow parts
     dataset = open_dataset(data, ReadOptions(**reading))
 
     from onelook.training.job import Job  # imports torch, which takes seconds
 
-    job = Job(dataset, model, settings, started)
+    job = Job(dataset, str(model), settings, shape, started)
     run = Run.create(fresh_folder(settings.out, dataset.root.resolve().name or "train"))
     with RunDisplay() as display:
         job.run(run, display)
     return run
 
 
-def require_training() -> None:
-    if not all(map(find_spec, ("torch", "timm"))):
-        raise OnelookError(
-            "Training needs PyTorch and timm, which the base install leaves out. "
-            'In the folder of onelook\'s source, run:\n    pip install ".[train]"'
-        )
-
-
 def _checked(options: dict[str, Any]) -> TrainOptions:
-    known = [field.name for kind in (TrainOptions, ReadOptions) for field in fields(kind)]
+    known = [
+        field.name for kind in (TrainOptions, ModelOptions, ReadOptions) for field in fields(kind)
+    ]
     for name in options:
         if name not in known:
             raise unknown("option", name, known)
@@ -60,6 +56,4 @@ def _checked(options: dict[str, Any]) -> TrainOptions:
     check_seed(settings.seed)
     if settings.time is not None:
         parse_duration(settings.time)
-    if settings.size is not None:
-        parse_size(settings.size)
     return settings

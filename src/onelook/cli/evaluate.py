@@ -32,7 +32,7 @@ def evaluate(
     data
         A folder of pictures and their labels, or its index file.
     model
-        A run folder or a model file.
+        A run folder, a model file, a Darknet .cfg or .weights, or a name from `onelook models`.
     detections
         COCO results, or a folder of `name score left top right bottom` txt files.
     split
@@ -75,3 +75,8 @@ def print_scores(evaluation: "Evaluation") -> None:
     print_table(list(rest), [list(rest.values())], names=False)
     low, high = evaluation.intervals["ap"]
     print(f"AP {scores.ap:.3f}; on other pictures of this kind, likely {low:.3f} to {high:.3f}.")
+    if one := evaluation.one_box:
+        print(
+            f"In pictures of one object, the best box is off by {one['pixel_error']:.2f} px a "
+            f"coordinate, with mean IoU {one['mean_iou']:.3f}."
+        )

@@ -11,6 +11,8 @@ import onelook
 from onelook.cli import data
 from onelook.cli.demo import demo
 from onelook.cli.evaluate import evaluate
+from onelook.cli.export import export
+from onelook.cli.models import models
 from onelook.cli.predict import predict
 from onelook.cli.train import train
 from onelook.core.errors import OnelookError
@@ -27,6 +29,8 @@ app.command(demo, sort_key=0)
 app.command(train, sort_key=1)
 app.command(evaluate, name="eval", sort_key=2)
 app.command(predict, sort_key=3)
+app.command(export, sort_key=4)
+app.command(models, sort_key=8)
 app.command(data.app)
 
 

@@ -27,7 +27,7 @@ def predict(
     sources
         Pictures, folders or globs.
     model
-        A run folder or a model file.
+        A run folder, a model file, a Darknet .cfg or .weights, or a name from `onelook models`.
     conf
         The lowest score to keep. By default, the model's own best threshold.
     iou

@@ -2,7 +2,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import onelook
-from onelook.cli.parameters import READING, TRAINING, Model, Reading, Training
+from onelook.cli.parameters import READING, SHAPING, TRAINING, Model, Reading, Shaping, Training
 
 
 def train(
@@ -11,6 +11,7 @@ def train(
     *,
     model: Model = "onelook-n",
     options: Training = TRAINING,
+    shape: Shaping = SHAPING,
     reading: Reading = READING,
 ) -> None:
     """Train a detector on labelled pictures.
@@ -20,7 +21,7 @@ def train(
     data
         A folder of pictures and their labels, or its index file.
     model
-        onelook-n, or the larger onelook-s for a GPU.
+        A name from `onelook models`, a Darknet .cfg, or an earlier run to start from.
     """
-    run = onelook.train(data, model, **asdict(options), **asdict(reading))
+    run = onelook.train(data, model, **asdict(options), **asdict(shape), **asdict(reading))
     print(f"Model: {run.model}\nReport: {run.report}")

@@ -14,9 +14,10 @@ from typing import Any
 
 import charset_normalizer
 
-from onelook.core.errors import DataError, OnelookError
+from onelook.core.errors import DataError, ModelError, OnelookError
 
 PathLike = str | os.PathLike[str]
+_SMALL = 8 << 20  # bytes
 
 
 def read_text(path: PathLike, encoding: str | None = None) -> str:
@@ -34,6 +35,35 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
         expected = encoding or "UTF-8, UTF-16 or GBK"
         raise DataError(f"the text is not {expected}; name its encoding with --encoding")
     return str(text)
+
+
+def read_small_text(path: Path) -> str:
+    """A cfg, a list of names or the like. Its errors name the file."""
+    if not path.is_file():
+        raise OnelookError(f"{path}: no such file. Check the path.")
+    if path.stat().st_size > _SMALL:
+        raise OnelookError(f"{path} is over {_SMALL >> 20} MB, which no file of its kind is.")
+    try:
+        return read_text(path)
+    except DataError as error:
+        raise OnelookError(f"{path} is not text in UTF-8, UTF-16 or GBK.") from error
+
+
+def refuse_pickle(path: Path) -> None:
+    if path.suffix.lower() in (".pt", ".pth", ".pkl", ".ckpt", ".h5", ".hdf5", ".keras"):
+        raise ModelError(
+            f"{path} is another program's checkpoint. Opening one can run code, so onelook does "
+            "not.\nIf that program can save Darknet files, give its .cfg and .weights. Otherwise "
+            "train on the same labels, which takes minutes: onelook train DATA --time 5m"
+        )
+
+
+def cache_folder(name: str) -> Path:
+    """For what can be downloaded or made again."""
+    import platformdirs
+
+    root = os.environ.get("ONELOOK_CACHE") or platformdirs.user_cache_dir("onelook", False)
+    return Path(root).expanduser() / name
 
 
 def write_atomic(path: Path, content: bytes | str) -> None:

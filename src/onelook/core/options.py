@@ -25,16 +25,10 @@ class TrainOptions:
     """Train for this many passes instead: the same seed then gives the same model."""
     out: Path | None = None
     """A new folder for the run. By default, one under runs/."""
-    size: str | None = None
-    """Input size, N or WxH. By default it follows from the sizes of the boxes."""
     seed: int = 0
     """Seeds the split, the starting weights and the augmentation."""
     val_split: str | None = None
     """The dataset's split to validate on. By default val, or else a share of train."""
-    backbone: str | None = None
-    """Another timm backbone, such as resnet18.a1_in1k."""
-    backbone_weights: str | None = None
-    """The backbone's weights as a local .safetensors file, or `none` to start from random."""
     device: str = "auto"
     """cpu, cuda, cuda:1 or auto."""
     precision: Literal["auto", "bf16", "float32"] = "auto"
@@ -44,9 +38,56 @@ class TrainOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    size: str | None = None
+    """Input size, N or WxH. By default the model's usual one, or what suits the boxes."""
+    resize: Literal["stretch", "letterbox", "rectangle"] | None = None
+    """How pictures are fitted to it. rectangle keeps their shape with the least padding."""
+    weights: str | None = None
+    """Darknet weights to start from, whole or partial, or `none` for random weights."""
+    names: Path | None = None
+    """The class names of those Darknet weights, if they are not beside them."""
+    backbone: str | None = None
+    """A timm network to use as the backbone, such as resnet18.a1_in1k."""
+    backbone_weights: str | None = None
+    """The backbone's weights as a local .safetensors file, or `none` to start from random."""
+    anchors: str | None = None
+    """Anchors, or SSD's prior sizes: numbers, a file of them, or `keep` for the model's own.
+    By default they are fitted to the boxes."""
+    grey: bool = False
+    """Make a model that sees no colour."""
+    width: float = 1
+    """Scale the number of filters, such as 0.5 for a smaller and faster network."""
+    box_loss: Literal["mse", "iou", "giou", "diou", "ciou"] | None = None
+    """The box loss of a YOLOv3 or later, instead of its own."""
+    ignore_iou: float | None = None
+    """A YOLO box that overlaps an object by more than this is not taught to be background."""
+    anchor_iou: float | None = None
+    """Besides the best anchor, every one with more than this IoU in shape learns an object."""
+    objectness: Literal["one", "iou"] | None = None
+    """What a YOLO's objectness learns for an object: 1, or its box's IoU."""
+    reduction: Literal["sum", "mean"] | None = None
+    """Whether a YOLOv3's losses are sums over a picture, as in Darknet, or means."""
+    tree: Path | None = None
+    """YOLO9000's classes: Darknet's .tree, or a text file of paths such as animal/dog."""
+    classification: Path | None = None
+    """For YOLO9000, a folder with a subfolder of pictures for each class, without boxes."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class RuntimeOptions:
+    weights: Path | None = None
+    """A Darknet model's weights, if they are not beside its cfg."""
+    names: Path | None = None
+    """A file of its class names, if that is not beside it."""
     size: str | None = None
     """Input size, N or WxH, instead of the model's own."""
+    resize: Literal["stretch", "letterbox", "rectangle"] | None = None
+    """How pictures are fitted to it, instead of the model's own way."""
+    nms: Literal["iou", "diou"] | None = None
+    """What NMS compares, instead of the model's own choice."""
+    full_decode: bool = False
+    """Never decode a large JPEG at reduced scale. Slower; for comparing with other programs."""
     runtime: Literal["openvino", "onnxruntime"] = "openvino"
     """What runs the model."""
     precision: Literal["auto", "bf16", "float32"] = "auto"

@@ -1,14 +1,16 @@
 """The description that a model file carries: all that prediction needs besides the graph."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
 
 from onelook.core.boxes import Size
-from onelook.core.errors import ModelError, check_version
+from onelook.core.errors import ModelError, OnelookError, check_version, unknown
 from onelook.core.units import SIDES
 
 METADATA_KEY = "onelook"
 VERSION = 1
+_MODES = ("stretch", "letterbox", "rectangle")
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,36 @@ class Sizing:
     mode: str = "rectangle"
     stride: int = 32
     pad: int = 114
+    fixed: bool = False  # whether the network takes only `size`
+    antialias: bool = True  # false for one bilinear step however large the picture is
+    reduced: bool = True  # whether a large JPEG may be decoded at reduced scale
 
     def __post_init__(self) -> None:
-        if self.mode not in ("stretch", "letterbox", "rectangle"):
+        if self.mode not in _MODES:
             raise ValueError(f"unknown resize mode {self.mode!r}")
         width, height = self.size
         if not (width in SIDES and height in SIDES and 0 < self.stride <= 256):
             raise ValueError(f"impossible size {self.size} or stride {self.stride}")
         if self.pad not in range(256):
             raise ValueError(f"impossible pad value {self.pad}")
+
+    def but(self, size: Size | None = None, mode: str | None = None, **changes: Any) -> Self:
+        """With a user's choices, if the network can take them."""
+        size, mode = size or self.size, mode or self.mode
+        if mode not in _MODES:
+            raise unknown("--resize", mode, _MODES)
+        if self.fixed and (size != self.size or mode == "rectangle"):
+            raise OnelookError(
+                f"This network takes only {self.size[0]}x{self.size[1]} inputs, as its last "
+                "layers are sized for them. Choose another --size when you train it."
+            )
+        if mode != "rectangle" and any(side % self.stride for side in size):
+            near = (max(1, round(side / self.stride)) * self.stride for side in size)
+            raise OnelookError(
+                f"The sides of this network's input must be multiples of {self.stride}. "
+                f"Try --size {'x'.join(map(str, near))}."
+            )
+        return replace(self, size=size, mode=mode, **changes)
 
 
 @dataclass(frozen=True)
@@ -38,10 +61,12 @@ class ModelSpec:
     classes: tuple[str, ...]
     sizing: Sizing
     licence: str
-    channels: int = 3
+    channels: int = 3  # 1 if the graph turns its RGB input to grey
     nms_iou: float | None = 0.6  # per class; None for a network that needs no NMS
     threshold: float = 0.25  # the score with the best F1 on validation pictures
     bf16_safe: bool = True  # false if bf16 moved the results when the file was checked
+    nms_distance: float | None = None  # DIoU-NMS takes (d²/c²) to this power off the IoU
+    parents: tuple[int, ...] | None = None  # of each class in a tree; -1 for a root
 
     def to_json(self) -> str:
         return json.dumps({"version": VERSION, **asdict(self)}, ensure_ascii=False)
@@ -52,8 +77,12 @@ class ModelSpec:
             fields = json.loads(text)
             check_version(fields.pop("version"), VERSION, source)
             sizing = Sizing(**fields["sizing"] | {"size": tuple(fields["sizing"]["size"])})
-            return cls(**fields | {"classes": tuple(map(str, fields["classes"])), "sizing": sizing})
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            classes, parents = tuple(map(str, fields["classes"])), fields.get("parents")
+            if parents and not all(-1 <= parents[i] < i for i in range(len(classes))):
+                raise ValueError("the classes form no tree")
+            tree = tuple(parents) if parents else None
+            return cls(**fields | {"classes": classes, "sizing": sizing, "parents": tree})
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise ModelError(
                 f"{source}: its description is damaged ({error}). Copy the file again."
             ) from error

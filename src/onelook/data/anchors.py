@@ -1,12 +1,17 @@
 """Anchor sizes for a dataset: k-means++ with 1 - IoU as the distance (YOLO9000's method)."""
 
+import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from onelook.core.boxes import sides
-from onelook.core.errors import DataError
+from onelook.core.errors import DataError, OnelookError
+from onelook.core.files import read_small_text
 from onelook.core.spec import Sizing
 from onelook.core.units import check_seed
 from onelook.data.dataset import Sample
@@ -32,19 +37,42 @@ class Anchors:
         return np.bincount(self.nearest, minlength=len(self.sizes)).tolist()
 
 
-def fit_anchors(samples: Sequence[Sample], k: int, sizing: Sizing, seed: int = 0) -> Anchors:
-    """Cluster the samples' boxes at the size that the network sees them. Crowds are no objects."""
+def given_sizes(given: str | Sequence[float], least: float = 1e-3) -> list[float]:
+    """The numbers in a list, in text such as `10,14 23,27`, or in a file of such text."""
+    text = str(given)
+    if os.path.isfile(text) or text.lower().endswith(".txt"):
+        text = read_small_text(Path(text).expanduser())
+    words = re.findall(r"[^\s,，;\[\]()]+", re.sub(r"^\s*anchors\s*=", "", text))
+    with suppress(ValueError):
+        sizes = [float(word) for word in words]
+        if sizes and all(least <= size < 1e6 for size in sizes):
+            return sizes
+    raise OnelookError(
+        f"{given} is not a list of sizes, nor a file of one. Write numbers such as 10,14,23,27."
+    )
+
+
+def box_shapes(samples: Sequence[Sample], sizing: Sizing) -> np.ndarray:
+    """(N, 2) at the size that the network sees them. Crowds are no objects."""
     scales = (np.divide(fitted_size(s.size, sizing), s.size) for s in samples)
-    shapes = np.concatenate(
+    return np.concatenate(
         [
             sides(s.truth.boxes[~s.truth.flag("crowd")]) * scale
             for s, scale in zip(samples, scales, strict=True)
         ]
     )
-    rng = np.random.default_rng(check_seed(seed))
+
+
+def fit_anchors(
+    samples: Sequence[Sample], k: int, sizing: Sizing, seed: int = 0, always: bool = False
+) -> Anchors:
+    """With `always`, boxes of too few sizes are varied a little, as augmentation will vary them."""
+    shapes, rng = box_shapes(samples, sizing), np.random.default_rng(check_seed(seed))
     some = rng.permutation(shapes)[:_MOST_BOXES]
     distinct = len(np.unique(some.round(2), axis=0))
-    if not 1 <= k <= distinct:
+    if always and distinct < k:
+        some = rng.choice(some, 50 * k) * np.exp(rng.uniform(-0.3, 0.3, (50 * k, 1)))
+    elif not 1 <= k <= distinct:
         raise DataError(
             f"-k is {k}, but the boxes have {distinct} different sizes. Give 1 to {distinct}."
         )

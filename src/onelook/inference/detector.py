@@ -10,12 +10,13 @@ from typing import Any
 
 from onelook.core.boxes import Size
 from onelook.core.detections import Detections
-from onelook.core.errors import ModelError, OnelookError, PictureError
+from onelook.core.errors import ModelError, OnelookError, PictureError, unknown
 from onelook.core.files import PathLike
 from onelook.core.parallel import cores, ordered_map
 from onelook.core.run import Run
 from onelook.core.spec import ModelSpec
 from onelook.core.units import parse_size
+from onelook.inference.locate import open_model
 from onelook.inference.model_file import ModelFile
 from onelook.inference.postprocess import postprocess
 from onelook.inference.runtimes import open_runtime
@@ -66,16 +67,27 @@ class Detector:
         cls,
         model: PathLike | Run,
         *,
+        weights: PathLike | None = None,
+        names: PathLike | None = None,
         size: int | str | Size | None = None,
+        resize: str | None = None,
+        nms: str | None = None,
+        full_decode: bool = False,
         runtime: str = "openvino",
         precision: str = "auto",
     ) -> "Detector":
-        """Load a run folder or a model file. `size` replaces the model's own input size."""
-        file = ModelFile.read(model.model if isinstance(model, Run) else model)
-        if size is not None:
-            sizing = replace(file.spec.sizing, size=parse_size(size))
-            file = replace(file, spec=replace(file.spec, sizing=sizing))
-        return cls(file, runtime, precision)
+        """Load a run folder, a model file, a Darknet file or a name in the catalogue.
+
+        The options are those of `RuntimeOptions`.
+        """
+        file = open_model(model.model if isinstance(model, Run) else model, weights, names)
+        own, wanted = file.spec, None if size is None else parse_size(size)
+        distances = {None: own.nms_distance, "iou": None, "diou": own.nms_distance or 0.6}
+        if nms not in distances:
+            raise unknown("--nms", str(nms), ("iou", "diou"))
+        sizing = own.sizing.but(wanted, resize, reduced=not full_decode)
+        spec = replace(own, sizing=sizing, nms_distance=distances[nms])
+        return cls(replace(file, spec=spec), runtime, precision)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -145,6 +157,6 @@ class Detector:
     def _predict(self, source: Source, spec: ModelSpec, limit: int, crowded: bool) -> Prediction:
         prepared = prepare(source, spec.sizing)
         with self._explained():
-            boxes, scores = self.runtime.run(prepared.pixels, crowded)
-        found = postprocess(boxes, scores, prepared, spec, limit)
-        return Prediction(source, prepared.source_size, found, float(scores.max()))
+            candidates = self.runtime.run(prepared.pixels, crowded)
+        found = postprocess(candidates, prepared, spec, limit)
+        return Prediction(source, prepared.source_size, found, float(candidates.scores.max()))

@@ -2,19 +2,29 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
 from onelook.core.errors import ModelError
-from onelook.core.files import PathLike
+from onelook.core.files import PathLike, refuse_pickle
 from onelook.core.run import Run
 from onelook.core.spec import METADATA_KEY, ModelSpec
 
 INPUT = "pixels"  # (B, H, W, 3) uint8 RGB
-OUTPUTS = ("boxes", "scores")  # (B, A, 4) xyxy in input pixels; (B, A, C)
-_PICKLES = (".pt", ".pth", ".pkl", ".ckpt", ".h5")
+
+
+class Candidates(NamedTuple):
+    """The graph's outputs for one picture."""
+
+    boxes: np.ndarray  # (A, 4) xyxy in input pixels
+    scores: np.ndarray  # (A, C), or (A, 1) with labels
+    labels: np.ndarray | None = None  # (A,), from a network that names one class a box
+
+
+OUTPUTS = Candidates._fields
 
 
 def _envelope() -> Any:
@@ -48,14 +58,11 @@ class ModelFile:
         """Read a model file, or the one in a run folder."""
         path = Path(model).expanduser()
         path = Run(path).model if path.is_dir() else path
+        refuse_pickle(path)
         if not path.is_file():
             raise ModelError(
-                f"{path}: no such model. Give a model.onnx, or the folder of a finished run."
-            )
-        if path.suffix.lower() in _PICKLES:
-            raise ModelError(
-                f"{path} is another program's checkpoint. Opening one can run code, so onelook "
-                "does not. Train a model with `onelook train`, and give its folder."
+                f"{path}: no such model. Give a model.onnx, the folder of a finished run, "
+                "a Darknet .cfg, or a name from `onelook models`."
             )
         graph = path.read_bytes()
         try:

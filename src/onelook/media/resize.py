@@ -45,8 +45,9 @@ def resize(pixels: np.ndarray, size: Size) -> np.ndarray:
 
 def read_fitted(source: Source, sizing: Sizing) -> Picture:
     """Read a picture at the size that it takes in the input."""
-    picture = read_picture(source, partial(fitted_size, sizing=sizing))
-    return Picture(resize(picture.pixels, fitted_size(picture.size, sizing)), picture.size)
+    picture = read_picture(source, partial(fitted_size, sizing=sizing) if sizing.reduced else None)
+    size = fitted_size(picture.size, sizing)
+    return Picture((resize if sizing.antialias else cv2.resize)(picture.pixels, size), picture.size)
 
 
 def prepare(source: Source, sizing: Sizing) -> Input:

@@ -52,6 +52,15 @@ def match_classes(
     return np.array([exact.get(name, loose.get(_plain(name), -1)) for name in names], np.int64)
 
 
+def inherited(lookup: np.ndarray, parents: Sequence[int] | None) -> np.ndarray:
+    """In a tree, a class without a match takes its parent's: a terrier is a dog."""
+    lookup = lookup.copy()
+    for label, parent in enumerate(parents or ()):
+        if lookup[label] < 0 <= parent:
+            lookup[label] = lookup[parent]
+    return lookup
+
+
 def relabel(found: Detections, lookup: np.ndarray, classes: tuple[str, ...]) -> Detections:
     """The detections in the dataset's classes, without those that have no match."""
     labels = lookup[found.labels]

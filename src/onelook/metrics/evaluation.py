@@ -13,6 +13,7 @@ from onelook.data.dataset import Sample
 from onelook.metrics import voc
 from onelook.metrics.coco import MOST_PER_CLASS, Coco
 from onelook.metrics.matches import Matches, intervals
+from onelook.metrics.one_box import one_box_scores
 from onelook.metrics.scores import Scores, score
 from onelook.metrics.threshold import OperatingPoint, at_threshold, best_f1_threshold
 
@@ -33,6 +34,11 @@ class Evaluation:
     @cached_property
     def scores(self) -> Scores:
         return score(self.truth, self.found)
+
+    @cached_property
+    def one_box(self) -> dict[str, float]:
+        """`pixel_error` and `mean_iou`, where pictures have one object each."""
+        return one_box_scores(self.truth, self.found)
 
     @cached_property
     def coco(self) -> Coco:
@@ -73,4 +79,4 @@ class Evaluation:
 
     def to_json(self) -> dict[str, Any]:
         about = {"split": self.split, "images": len(self.samples), "trained_on": self.trained_on}
-        return {**self.scores.to_json(), **about, "notes": list(self.notes)}
+        return {**self.scores.to_json(), **self.one_box, **about, "notes": list(self.notes)}

@@ -6,6 +6,7 @@ well they already predict them (Feng et al., TOOD, 2021).
 """
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -15,9 +16,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from onelook.core.spec import Sizing
+from onelook.models.assignment import cells_of, in_crowd
 from onelook.models.backbone import Backbone
-from onelook.models.base import Blueprint, Family, Network, Recipe, Targets
+from onelook.models.base import Blueprint, Family, Meanings, Network, Targets
 from onelook.models.overlap import diou, iou
+from onelook.models.recipe import Recipe
 
 STRIDES = (8, 16, 32)
 _BINS = 10  # distances of -0.5, 0.5 ... 8.5 cells; below 0 so that a cell can own a tiny box
@@ -42,9 +45,8 @@ def _block(inputs: int, outputs: int, side: int) -> nn.Sequential:
 class AnchorFree(Network):
     def __init__(self, blueprint: Blueprint, weights: Path | None, width: int, depth: int) -> None:
         super().__init__()
-        self._pretrained = blueprint.pretrained
+        width = blueprint.scaled(width)
         self.backbone = Backbone(blueprint, weights, STRIDES, frozen_to=8)
-        self.licence = self.backbone.licence if blueprint.pretrained else self.licence
         self.lateral = nn.ModuleList(_block(c, width, 1) for c in self.backbone.channels)
         self.neck = nn.ModuleList(_block(width, width, 3) for _ in STRIDES)
         self.head = nn.ModuleList(
@@ -52,11 +54,14 @@ class AnchorFree(Network):
         )
         self.predict = nn.ModuleList(_predictor(width, len(blueprint.classes)) for _ in STRIDES)
 
-    def pretrained_parameters(self) -> list[nn.Parameter]:
-        return list(self.backbone.parameters()) if self._pretrained else []
+    def backbone_layers(self) -> nn.Module:
+        return self.backbone
 
-    def predictors(self) -> nn.Module:
+    def predictors(self) -> nn.ModuleList:
         return self.predict
+
+    def meanings(self, classes: Sequence[str]) -> list[Meanings]:
+        return [[*range(4 * _BINS), *classes] for _ in STRIDES]
 
     def forward(self, pixels: Tensor) -> Raw:
         maps = [lateral(x) for lateral, x in zip(self.lateral, self.backbone(pixels), strict=True)]
@@ -84,7 +89,7 @@ class AnchorFree(Network):
 
         wanted = torch.zeros_like(raw.classes)
         wanted[picture, cell, targets.labels[owner]] = quality
-        counted = ~_in_crowd(raw, targets.crowds)
+        counted = ~in_crowd(raw.cells[:, :2], targets.crowds, len(wanted))
         counted[picture, cell] = True
         # Background that already scores low weighs little, leaving the steps to the hard cases.
         weights = torch.where(wanted > 0, 1, raw.classes.detach().sigmoid() ** 1.5)
@@ -115,10 +120,8 @@ def _predictor(width: int, classes: int) -> nn.Conv2d:
 
 
 def _cells(grid: torch.Size, stride: int, device: torch.device) -> Tensor:
-    rows, columns = (torch.arange(n, device=device) for n in grid)
-    y, x = torch.meshgrid(rows, columns, indexing="ij")
-    x, y = x.flatten().float(), y.flatten().float()
-    return torch.stack([x + 0.5, y + 0.5, torch.ones_like(x)], 1) * stride
+    centres = cells_of(grid[0], grid[1], device) + 0.5
+    return torch.cat([centres, torch.ones_like(centres[:, :1])], 1) * stride
 
 
 def _boxes(sides: Tensor, cells: Tensor) -> Tensor:
@@ -172,23 +175,15 @@ def _candidates(raw: Raw, truth: Tensor) -> tuple[Tensor, Tensor]:
     return cell, torch.cat(on_map, 1) & inside
 
 
-def _in_crowd(raw: Raw, crowds: Tensor) -> Tensor:
-    """(B, A): the cells in a crowd, where it is no fault to see an object."""
-    centres = raw.cells[:, :2]
-    inside = ((centres >= crowds[:, None, 1:3]) & (centres <= crowds[:, None, 3:])).all(2)
-    covered = raw.cells.new_zeros(raw.classes.shape[:2])
-    return covered.index_add_(0, crowds[:, 0].long(), inside.float()) > 0
-
-
-NANO = Family(
-    partial(AnchorFree, width=64, depth=2),
-    "mobilenetv4_conv_small.e2400_r224_in1k",
-    Sizing((640, 640)),
-    Recipe(),
-)
-SMALL = Family(
-    partial(AnchorFree, width=128, depth=2),
-    "resnet18.a1_in1k",
-    Sizing((640, 640)),
-    Recipe(batch=16),
-)
+def family(name: str) -> Family:
+    backbone, width, batch = {
+        "onelook-n": ("mobilenetv4_conv_small.e2400_r224_in1k", 64, 8),
+        "onelook-s": ("resnet18.a1_in1k", 128, 16),
+    }[name]
+    return Family(
+        partial(AnchorFree, width=width, depth=2),
+        backbone,
+        Sizing((640, 640)),
+        Recipe(batch=batch),
+        options=("backbone", "backbone_weights", "width"),
+    )

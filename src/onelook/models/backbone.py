@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from onelook.core.errors import ModelError
-from onelook.models.base import Blueprint
+from onelook.models.base import Blueprint, as_planes
 from onelook.models.depthwise import speed_up_depthwise
 
 # It warns of the classifier's weights, which a backbone has no use for.
@@ -29,11 +29,12 @@ class Backbone(nn.Module):
     ) -> None:
         """A pretrained network is frozen up to the feature map of stride `frozen_to`."""
         super().__init__()
+        assert blueprint.backbone
         self.body, taps = _create(blueprint.backbone, weights, strides)
+        self._colours = blueprint.channels
         self._picks = [taps[stride]["position"] for stride in strides]
         self.channels: list[int] = [taps[stride]["num_chs"] for stride in strides]
         config = timm.get_pretrained_cfg(blueprint.backbone) or timm.models.PretrainedCfg()
-        self.licence = config.license or "unknown"
         self.register_buffer("mean", 255 * torch.tensor(config.mean).view(3, 1, 1))
         self.register_buffer("gain", 1 / (255 * torch.tensor(config.std).view(3, 1, 1)))
         if blueprint.pretrained:
@@ -42,8 +43,7 @@ class Backbone(nn.Module):
             speed_up_depthwise(self.body)
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
-        # Permuting a view leaves the memory channels-last, which is the CPU's fast layout.
-        maps = self.body((pixels.permute(0, 3, 1, 2).float() - self.mean) * self.gain)
+        maps = self.body((as_planes(pixels, self._colours) - self.mean) * self.gain)
         return [maps[pick] for pick in self._picks]
 
 
@@ -64,6 +64,9 @@ def _create(
         body = timm.create_model(name, features_only=True, **source)  # type: ignore[arg-type]
         described = enumerate(body.feature_info.get_dicts())  # type: ignore[union-attr, operator]
         taps = {tap["reduction"]: tap | {"position": position} for position, tap in described}
+        if max(strides) < max(taps):  # made again without the layers that nothing would read
+            source["out_indices"] = tuple(range(taps[max(strides)]["position"] + 1))
+            body = timm.create_model(name, features_only=True, **source)  # type: ignore[arg-type]
         with torch.no_grad():
             maps = body.eval()(torch.zeros(1, 3, 64, 128))
         for stride in strides:

@@ -1,13 +1,19 @@
 """What a model family gives the trainer and the exporter."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
+from onelook.core.boxes import Size
+from onelook.core.options import ModelOptions
 from onelook.core.spec import Sizing
+from onelook.data.dataset import Sample
+from onelook.models.recipe import Recipe, View
+
+Meanings = list[Hashable]  # of each output of a predictor: equal where two mean the same
 
 
 class Targets(NamedTuple):
@@ -17,71 +23,98 @@ class Targets(NamedTuple):
     labels: Tensor  # (N,)
     pictures: Tensor  # (N,) position in the batch
     crowds: Tensor  # (M, 5) picture and xyxy of regions that are neither object nor background
+    tags: Tensor | None = None  # (T,) the classes of the last T pictures, which have no boxes
+    seen: int = 0  # pictures trained on before these
+    smoothing: float = 0  # the share of a class target that is spread over all answers
 
 
 class Network(nn.Module):
     """`forward` takes uint8 RGB pixels (B, H, W, 3), and gives what `decode` and `loss` take."""
 
-    licence = "MIT"  # of the weights that it starts from
+    def decode(self, raw: Any) -> tuple[Tensor, ...]:
+        """Boxes (B, A, 4), xyxy in input pixels, and scores (B, A, C), in float32.
 
-    def decode(self, raw: Any) -> tuple[Tensor, Tensor]:
-        """Boxes (B, A, 4), xyxy in input pixels, and scores (B, A, C), in float32."""
+        A network that names one class a box gives scores (B, A, 1), and then labels (B, A).
+        """
         raise NotImplementedError
 
     def loss(self, raw: Any, targets: Targets) -> dict[str, Tensor]:
         """Named terms, weighted so that their sum is what training minimises."""
         raise NotImplementedError
 
-    def pretrained_parameters(self) -> list[nn.Parameter]:
-        """Those that start from learnt weights, and so take a gentler rate."""
-        return []
+    def backbone_layers(self) -> nn.Module:
+        raise NotImplementedError
 
-    def predictors(self) -> nn.Module:
+    def predictors(self) -> nn.ModuleList:
         """The last layers, whose shapes depend on the classes."""
         raise NotImplementedError
 
-
-@dataclass(frozen=True)
-class Augmentation:
-    mosaic: float = 0.75  # the chance of tiling four pictures into one
-    mosaic_until: float = 0.8  # the progress after which pictures are whole again
-    scale: float = 0.35  # the most that the natural log of the scale moves
-    colour: float = 1.0  # strength of the changes to brightness, saturation and tint
-    flip: float = 0.5  # the chance of mirroring
-    start_small: float = 0.6  # the share of their size at which pictures start: cheaper steps
-    full_size_at: float = 0.7  # the progress by which they have grown to it
-    balance: float = 0.5  # 0 draws all pictures alike, 1 draws every class equally often
-
-
-@dataclass(frozen=True)
-class Recipe:
-    batch: int = 8
-    rate: float = 4e-3  # AdamW's, for all but dense kernels
-    kernel_rate: float = 8e-3  # Muon's, for dense kernels
-    pretrained_rate: float = 0.03  # a factor on both, for weights that start from ImageNet
-    decay: float = 0.05
-    warm_up: float = 0.04  # the progress at which the rate is full
-    hold: float = 0.3  # the progress from which it falls to zero
-    augmentation: Augmentation = Augmentation()
+    def meanings(self, classes: Sequence[str]) -> list[Meanings]:
+        """For each predictor. What two networks mean alike, one can take over from the other."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class Blueprint:
     """Enough to build a network again. Stored with its weights."""
 
-    name: str  # in the catalogue
+    name: str  # in the catalogue, or a cfg's
     classes: tuple[str, ...]
-    backbone: str  # timm's name
-    pretrained: bool
+    backbone: str | None  # timm's name; None for the family's own layers
+    pretrained: bool  # whether that backbone started from ImageNet
+    size: Size = (640, 640)
+    channels: int = 3  # 1 for grey
+    width: float = 1  # a factor on the number of filters
+    design: Mapping[str, Any] = field(default_factory=dict)  # the family's own, as JSON
+    licence: str = "unknown"  # of the weights that training started from
+
+    def scaled(self, filters: int) -> int:
+        return filters if self.width == 1 else 8 * max(1, round(filters * self.width / 8))
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What a family fits itself to."""
+
+    samples: Sequence[Sample]  # for training; none if the network is only to be described
+    sizing: Sizing
+    options: ModelOptions
+    seed: int = 0
+    more_classes: tuple[str, ...] = ()  # those of pictures that have a class but no boxes
+
+
+@dataclass(frozen=True)
+class Start:
+    """Learnt weights to go on from."""
+
+    origin: str
+    licence: str
+    tensors: Mapping[str, Tensor]
+    meanings: Mapping[str, Meanings]  # by the name of the predictor
 
 
 @dataclass(frozen=True)
 class Family:
-    """An entry of the catalogue."""
-
     # Takes the backbone's weights, or None where they will be random or loaded afterwards.
     build: Callable[[Blueprint, Path | None], Network]
-    backbone: str
-    sizing: Sizing  # its size is the largest that is chosen automatically
+    backbone: str | None
+    sizing: Sizing  # in mode `rectangle`, its size is the largest that is chosen automatically
     recipe: Recipe
     nms_iou: float | None = 0.6
+    nms_distance: float | None = None
+    fit: Callable[[Blueprint, Brief], Blueprint] = lambda blueprint, _: blueprint
+    start: Callable[[Blueprint, ModelOptions], Start | None] = lambda *_: None
+    options: tuple[str, ...] = ()  # those of `ModelOptions` that it takes, besides size and grey
+    view: View | None = None  # its own augmentation
+    judge: str = "ap"  # the validation score that chooses the best weights
+    name: str = ""
+    channels: int = 3
+
+
+def as_planes(pixels: Tensor, channels: int) -> Tensor:
+    """(B, channels, H, W) floats from 0 to 255. Grey is mixed as in OpenCV and Pillow."""
+    # Permuting a view leaves the memory channels-last, which is the CPU's fast layout.
+    planes = pixels.permute(0, 3, 1, 2).float()
+    if channels == 3:
+        return planes
+    return 0.299 * planes[:, :1] + 0.587 * planes[:, 1:2] + 0.114 * planes[:, 2:]

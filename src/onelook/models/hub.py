@@ -30,6 +30,10 @@ def backbone_weights(backbone: str, given: str | None) -> Path | None:
     return path
 
 
+def licence_of(backbone: str) -> str:
+    return (timm.get_pretrained_cfg(backbone) or timm.models.PretrainedCfg()).license or "unknown"
+
+
 def _download(backbone: str) -> Path:
     try:
         config = timm.get_pretrained_cfg(backbone)

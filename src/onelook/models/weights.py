@@ -11,7 +11,7 @@ from onelook.core.errors import ModelError, check_version
 from onelook.core.files import write_atomic
 from onelook.core.spec import METADATA_KEY
 from onelook.models.base import Blueprint, Network
-from onelook.models.catalogue import family
+from onelook.models.families import family_of
 
 VERSION = 1
 
@@ -27,9 +27,18 @@ def load_network(path: Path) -> tuple[Network, Blueprint]:
         with safetensors.safe_open(path, "pt") as file:
             fields = json.loads(file.metadata()[METADATA_KEY])
         check_version(fields.pop("version"), VERSION, path)
-        blueprint = Blueprint(**fields | {"classes": tuple(fields["classes"])})
-        network = family(blueprint.name).build(blueprint, None)
+        blueprint = Blueprint(
+            **fields | {k: tuple(v) for k, v in fields.items() if isinstance(v, list)}
+        )
+        network = family_of(blueprint).build(blueprint, None)
         network.load_state_dict(safetensors.torch.load_file(path))
-    except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
+    except (
+        OSError,
+        RuntimeError,
+        KeyError,
+        TypeError,
+        ValueError,
+        safetensors.SafetensorError,
+    ) as error:
         raise ModelError(f"{path} is not the weights of a onelook run ({error}).") from error
     return network.eval(), blueprint

@@ -11,10 +11,10 @@ from onelook.core import boxes as geometry
 from onelook.core.boxes import Size
 from onelook.core.detections import Detections
 from onelook.media.pictures import Picture
-from onelook.models.base import Augmentation
+from onelook.media.warp import warp
+from onelook.models.recipe import Augmentation, View
 
 _LEAST_VISIBLE = 0.25  # of a box's area, for it to stay a target when cut
-_LEAST_SIDE = 2  # pixels
 _TILE = 0.45  # the share of a picture's side that an object may have and still fit a tile
 
 
@@ -26,6 +26,7 @@ def compose(
     zoom: float,
     pad: int,
     rng: np.random.Generator,
+    view: View | None = None,
 ) -> list[Detections]:
     """Fill the canvas with the next picture, or the next four. Gives their boxes on the canvas."""
     height, width = canvas.shape[:2]
@@ -39,8 +40,9 @@ def compose(
     placed = []
     for (left, top, right, bottom), source in zip(tiles, chain([first], pictures), strict=False):
         fit = _TILE / max(_object_share(*source), _TILE) if len(tiles) > 1 else 1
-        pixels, truth = _view(*source, (right - left, bottom - top), zoom * fit, settings, pad, rng)
-        canvas[top:bottom, left:right] = _recolour(pixels, settings.colour, rng)
+        size = (right - left, bottom - top)
+        pixels, truth = (view or usual_view)(*source, size, zoom * fit, settings, pad, rng)
+        canvas[top:bottom, left:right] = pixels
         placed.append(replace(truth, boxes=truth.boxes + np.tile((left, top), 2)))
     return placed
 
@@ -50,7 +52,7 @@ def _object_share(picture: Picture, truth: Detections) -> float:
     return float((geometry.sides(truth.boxes) / picture.size).mean()) if len(truth) else 0.0
 
 
-def _view(
+def usual_view(
     picture: Picture,
     truth: Detections,
     size: Size,
@@ -59,7 +61,7 @@ def _view(
     pad: int,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, Detections]:
-    """A window of `size` on the picture, at a random scale and place."""
+    """A window of `size` on the picture, at a random scale and place, and recoloured."""
     held = np.array(picture.pixels.shape[1::-1])
     stretch = rng.uniform(-0.1, 0.1) * np.array([1, -1]) * bool(settings.scale)
     scale = zoom * np.exp(rng.uniform(-settings.scale, settings.scale) + stretch)
@@ -67,15 +69,9 @@ def _view(
     shift = rng.random(2) * (size - held * scale)
     if rng.random() < settings.flip:
         shift[0], scale[0] = shift[0] + held[0] * scale[0], -scale[0]
-    # OpenCV puts a pixel's centre at its index, while box corners lie between pixels.
-    matrix = np.column_stack([np.diag(scale), shift + scale / 2 - 0.5])
-    pixels = cv2.warpAffine(picture.pixels, matrix, size, borderValue=(pad,) * 3)
-
-    corners = truth.boxes.reshape(-1, 2, 2) * (scale * held / picture.size) + shift
-    whole = np.sort(corners, axis=1).reshape(-1, 4)
-    cut = geometry.clip(whole, size)
-    visible = geometry.area(cut) > _LEAST_VISIBLE * geometry.area(whole)
-    return pixels, replace(truth, boxes=cut)[visible & (geometry.sides(cut) > _LEAST_SIDE).all(1)]
+    matrix = np.column_stack([np.diag(scale * held / picture.size), shift])
+    pixels, truth = warp(picture, truth, matrix, size, pad, _LEAST_VISIBLE)
+    return _recolour(pixels, settings.colour, rng), truth
 
 
 def _recolour(pixels: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:

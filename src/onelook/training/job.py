@@ -1,61 +1,74 @@
 """A whole run, from a dataset to a folder with a checked model and its report."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 from typing import Any
-
-import torch
 
 import onelook
 from onelook.core.files import write_atomic
-from onelook.core.options import TrainOptions
+from onelook.core.options import ModelOptions, TrainOptions
 from onelook.core.run import VERSION, Event, Run
-from onelook.core.spec import ModelSpec, Sizing
-from onelook.core.units import parse_duration, parse_size
-from onelook.data.dataset import Dataset, Sample
-from onelook.metrics.coco import Coco
+from onelook.core.units import parse_duration
+from onelook.data.dataset import Dataset
+from onelook.data.tagged import load_tagged
+from onelook.inference.compare import trial_input
+from onelook.metrics.class_match import relabel
 from onelook.metrics.evaluation import Evaluation
-from onelook.models.base import Blueprint, Network
-from onelook.models.catalogue import family
-from onelook.models.hub import backbone_weights
+from onelook.models.assemble import assemble
+from onelook.models.base import Network
+from onelook.models.summary import summarise
 from onelook.models.weights import save_network
 from onelook.pages.report import write_report
-from onelook.training import plan, selection
-from onelook.training.finish import finish
+from onelook.training import classes, finish, plan, selection, validate
 from onelook.training.hardware import Hardware, set_up
 from onelook.training.loader import Loader
 from onelook.training.schedule import ByClock, ByEpochs, Schedule
 from onelook.training.store import PictureStore
 from onelook.training.trainer import Best, Trainer
-from onelook.training.validate import detect
-
-_FINISH = 5.0  # seconds set aside for the export and the report
-_FINISH_EACH = 0.025  # and for scoring each validation picture three more times, at 320×320
 
 
 class Job:
     """Making one checks all that can be checked and reads the pictures. It writes nothing."""
 
-    def __init__(self, dataset: Dataset, model: str, options: TrainOptions, started: float) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        name: str,
+        options: TrainOptions,
+        shape: ModelOptions,
+        started: float,
+    ) -> None:
         """`started` is when the user's clock began, by `time.monotonic`."""
-        self._options, self._started = options, started
-        self._family = family(model)
+        self._options = options
         self._hardware: Hardware = set_up(options)
         self._budget = None if options.time is None else parse_duration(options.time)
-        chosen = selection.candidates(dataset, options.val_split, self._budget)
+        chosen = selection.candidates(dataset, options.val_split)
+        tagged = (
+            load_tagged(shape.classification)
+            if shape.classification
+            else Dataset(dataset.root, (), ())
+        )
 
-        backbone, before = options.backbone or self._family.backbone, time.monotonic()
-        weights = backbone_weights(backbone, options.backbone_weights)
-        self._started += time.monotonic() - before  # a download does not count
-        self._blueprint = Blueprint(model, dataset.classes, backbone, weights is not None)
-        torch.manual_seed(options.seed)
-        self._network = self._family.build(self._blueprint, weights)
+        sizing = partial(
+            plan.choose_sizing, chosen.train, on_cpu=self._hardware.device.type == "cpu"
+        )
+        model = assemble(
+            name, dataset.classes, shape, chosen.train, options.seed, tagged.classes, sizing
+        )
+        self._model, self._started = model, started + model.waited  # a download does not count
+        self._places = classes.places_in(model.blueprint, dataset.classes)
+        back = classes.back_from(model.blueprint, self._places)
+        self._relabel = partial(relabel, lookup=back, classes=dataset.classes)
+        tags = classes.places_in(model.blueprint, tagged.classes, mapped=False)
 
-        sizing = self._sizing(chosen.train)
-        licence, nms_iou = self._network.licence, self._family.nms_iou
-        self._spec = ModelSpec(model, dataset.classes, sizing, licence, nms_iou=nms_iou)
-        self._store = PictureStore(chosen.train + chosen.val, sizing)
+        self._flops = sum(row.flops for row in summarise(model.network, model.spec.sizing.size))
+        self._hardware.place(model.network)
+        self._each = self._seconds_a_picture() if self._budget else 0.0
+        chosen = selection.affordable(chosen, self._budget, self._each)
+        self._store = PictureStore([*chosen.train, *chosen.val, *tagged.samples], model.spec.sizing)
         self._pictures = selection.settle(chosen, self._store, options.seed)
+        self._tagged = [(s, tags[s.truth.labels[0]]) for s in tagged.samples if s in self._store]
 
     def run(self, run: Run, listen: Callable[[Event], None]) -> None:
         def emit(kind: str, **fields: Any) -> None:
@@ -63,53 +76,66 @@ class Job:
             run.record(event)
             listen(event)
 
-        train, val, recipe = self._pictures.train, self._pictures.val, self._family.recipe
-        digests = self._store.digests
-        parts = {"train": train, "val": val}
-        run.save_split({k: {s.name: digests[s] for s in part} for k, part in parts.items()})
+        model, train = self._model, self._pictures.train
+        parts = {"train": train + [sample for sample, _ in self._tagged], "val": self._pictures.val}
+        run.save_split({k: {s.name: self._store.digests[s] for s in v} for k, v in parts.items()})
 
-        canvas = plan.choose_canvas(train, self._spec.sizing)
-        ahead = self._hardware.device.type != "cpu"
-        loader = Loader(train, self._store, canvas, recipe, self._options.seed, ahead)
+        loader = Loader(
+            train,
+            self._store,
+            plan.choose_canvas(train, model.spec.sizing),
+            model.family.recipe,
+            self._options.seed,
+            ahead=self._hardware.device.type != "cpu",
+            view=model.family.view,
+            places=self._places,
+            tagged=self._tagged,
+        )
         trainer = Trainer(
-            self._network,
-            recipe,
+            model,
             self._hardware,
             self._validate,
-            lambda network: save_network(network, self._blueprint, run.weights),
+            lambda network: save_network(network, model.blueprint, run.weights),
             emit,
         )
         schedule, length = self._schedule(loader.steps_per_epoch)
         emit("plan", version=VERSION, **self._choices(), **length)
-        emit("finish", **self._finish(trainer.fit(loader, schedule), run))
+        best = trainer.fit(loader, schedule)
+        del trainer  # the optimiser of a large network holds gigabytes
+        emit("finish", **self._finish(best, run))
 
-    def _sizing(self, train: Sequence[Sample]) -> Sizing:
-        largest = self._family.sizing
-        if self._options.size is None:
-            return plan.choose_sizing(train, largest, self._hardware.device.type == "cpu")
-        return Sizing(parse_size(self._options.size), largest.mode, largest.stride, largest.pad)
+    def _seconds_a_picture(self) -> float:
+        network, pixels = self._model.network.eval(), [trial_input(self._model.spec.sizing)]
+        validate.candidates(network, pixels, self._hardware)  # the first call sets things up
+        before = time.monotonic()
+        validate.candidates(network, pixels, self._hardware)
+        return time.monotonic() - before
 
     def _schedule(self, steps_per_epoch: int) -> tuple[Schedule, dict[str, float]]:
         if self._budget is None:
             epochs = self._options.epochs or plan.choose_epochs(len(self._pictures.train))
             return ByEpochs(epochs, steps_per_epoch), {"epochs": epochs}
-        budget, (width, height) = self._budget, self._spec.sizing.size
-        finishing = _FINISH + _FINISH_EACH * len(self._pictures.val) * width * height / 320**2
+        budget, val = self._budget, len(self._pictures.val)
+        parameters = sum(p.numel() for p in self._model.network.parameters())
+        finishing = finish.seconds_needed(self._each, val, self._flops, parameters)
         left = budget - (time.monotonic() - self._started) - finishing
         # However long the reading took, some training is better than none.
-        return ByClock(max(left, budget / 10)), {"time": budget}
+        return ByClock(max(left, budget / 10), self._each * val / 2), {"time": budget}
 
     def _choices(self) -> dict[str, Any]:
+        blueprint = self._model.blueprint
         return {
             "onelook": onelook.__version__,
-            "model": self._blueprint.name,
-            "backbone": self._blueprint.backbone,
-            "pretrained": self._blueprint.pretrained,
+            "model": blueprint.name,
+            "backbone": blueprint.backbone,
+            "pretrained": self._model.origin is not None,
+            "start": self._model.origin,
             "train": len(self._pictures.train),
+            "tagged": len(self._tagged),
             "val": len(self._pictures.val),
             "val_source": self._pictures.source,
-            "size": self._spec.sizing.size,
-            "batch": self._family.recipe.batch,
+            "size": blueprint.size,
+            "batch": self._model.family.recipe.batch,
             "device": str(self._hardware.device),
             "precision": self._hardware.precision,
             "threads": self._hardware.threads,
@@ -118,13 +144,14 @@ class Job:
 
     def _validate(self, network: Network) -> dict[str, float]:
         val = self._pictures.val
-        found = detect(network, val, self._store, self._spec, self._hardware)
-        summary = Coco([sample.truth for sample in val], found).scores().summary
-        return {key: summary[key] or 0.0 for key in ("ap", "ap50")}
+        found = validate.detect(network, val, self._store, self._model.spec, self._hardware)
+        return validate.summary([s.truth for s in val], list(map(self._relabel, found)))
 
     def _finish(self, best: Best, run: Run) -> dict[str, Any]:
-        val = self._pictures.val
-        done = finish(best.network, self._spec, self._pictures, self._store)
+        val, spec = self._pictures.val, self._model.spec
+        done = finish.finish(
+            best.network, spec, self._pictures, self._store, self._relabel, self._flops
+        )
         write_atomic(run.model, done.model.to_bytes())
         trained = {self._store.digests[sample] for sample in self._pictures.train}
         evaluation = Evaluation(
@@ -139,9 +166,10 @@ class Job:
         return {
             "ap": evaluation.scores.ap,
             "ap50": evaluation.scores.ap50,
-            "network_ap": best.ap,
-            "box_difference": done.box_difference,
-            "score_difference": done.score_difference,
+            **evaluation.one_box,
+            "network_ap": best.scores["ap"],
+            "box_difference": done.gap.pixels,
+            "score_difference": done.gap.score,
             "threshold": done.model.spec.threshold,
             "f1": evaluation.operating_point.f1,
         }

@@ -6,29 +6,37 @@ from collections import defaultdict
 import torch
 from torch import Tensor, nn
 
-from onelook.models.base import Network, Recipe
+from onelook.models.assemble import Model
+from onelook.models.base import Network
+from onelook.models.recipe import Recipe
 
 _MOMENTUM = 0.9
 _USUAL_WEIGHT = 0.05  # the size of weight that the recipe's rates are meant for
+_USUAL_INPUTS = 512  # of a unit. With more, the same step on each weight would move it too far
+_BLOCK = 256  # filters that are orthogonalised together: the cost grows as its square
 
 
 class Optimiser:
     """Muon for dense kernels, which wins short runs by a wide margin, and AdamW for the rest."""
 
-    def __init__(self, network: Network, recipe: Recipe) -> None:
+    def __init__(self, model: Model) -> None:
+        network, recipe = model.network, model.family.recipe
         self._parameters = [p for p in network.parameters() if p.requires_grad]
-        pretrained, last = (
-            set(network.pretrained_parameters()),
-            set(network.predictors().parameters()),
-        )
+        gentle = {
+            p: recipe.tuned_rate for name, p in network.named_parameters() if name in model.loaded
+        }
+        if model.blueprint.pretrained:
+            gentle |= dict.fromkeys(network.backbone_layers().parameters(), recipe.pretrained_rate)
+        last = set(network.predictors().parameters())
         kernels, others = defaultdict(list), defaultdict(list)
         for weight in self._parameters:
             if weight.ndim == 4 and weight.shape[1] > 1 and weight not in last:
-                kernels[weight.shape, weight in pretrained].append(weight)
+                kernels[weight.shape, gentle.get(weight)].append(weight)
             else:
-                others[recipe.pretrained_rate if weight in pretrained else 1].append(weight)
-        self._muons = [_Muon(alike, recipe, learnt) for (_, learnt), alike in kernels.items()]
-        groups = [{"params": v, "full_rate": recipe.rate * gentle} for gentle, v in others.items()]
+                inputs = weight.shape[-1] if weight.ndim == 3 else weight[0].numel()
+                others[gentle.get(weight, 1) * min(1, _USUAL_INPUTS / inputs)].append(weight)
+        self._muons = [_Muon(alike, recipe, factor) for (_, factor), alike in kernels.items()]
+        groups = [{"params": v, "full_rate": recipe.rate * factor} for factor, v in others.items()]
         self._adam = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0, fused=True)
 
     @torch.no_grad()
@@ -56,21 +64,26 @@ class _Muon:
     PyTorch's own takes only matrices, and one at a time.
     """
 
-    def __init__(self, kernels: list[nn.Parameter], recipe: Recipe, pretrained: bool) -> None:
+    def __init__(self, kernels: list[nn.Parameter], recipe: Recipe, gentle: float | None) -> None:
+        """`gentle` is the factor on the rate of kernels that start from learnt weights."""
         self._kernels, self._decay = kernels, recipe.decay
-        self._rate = recipe.kernel_rate * (recipe.pretrained_rate if pretrained else 1)
+        self._rate = recipe.kernel_rate * (1 if gentle is None else gentle)
         weights = _matrices([kernel.detach() for kernel in kernels])
         self._momentum = torch.zeros_like(weights)
         # Folded batch norms leave filters of very different sizes: move each in proportion.
-        sizes = weights.square().mean(2, keepdim=True).sqrt() / _USUAL_WEIGHT if pretrained else 1
-        self._scale = sizes * 0.2 * max(weights.shape[1:]) ** 0.5  # as large as Adam's steps
+        sizes = weights.square().mean(2, keepdim=True).sqrt() / _USUAL_WEIGHT if gentle else 1
+        filters, rest = weights.shape[1:]
+        large = min(filters, rest) > _BLOCK and filters % _BLOCK == 0
+        self._blocks = (-1, _BLOCK if large else filters, rest)
+        self._scale = sizes * 0.2 * max(self._blocks) ** 0.5  # as large as Adam's steps
 
     def step(self, factor: float, dtype: torch.dtype) -> None:
         gradient = _matrices(
             [torch.zeros_like(k) if k.grad is None else k.grad for k in self._kernels]
         )
         nesterov = gradient.lerp_(self._momentum.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
-        updates = gradient.copy_(orthogonalise(nesterov, dtype)).mul_(self._scale)
+        updates = orthogonalise(nesterov.view(self._blocks), dtype).view_as(gradient)
+        updates = gradient.copy_(updates).mul_(self._scale)
         rate = self._rate * factor
         for kernel, update in zip(self._kernels, updates, strict=True):
             weight = kernel.permute(0, 2, 3, 1)

@@ -18,8 +18,6 @@ _LARGEST_ON_CPU = 416  # beyond it, steps are too slow to make up for in minutes
 
 def choose_sizing(samples: Sequence[Sample], largest: Sizing, on_cpu: bool) -> Sizing:
     """The smallest input at which small objects can still be seen."""
-    if largest.mode != "rectangle":  # the family's size is part of its design
-        return largest
     shares = np.concatenate([np.sqrt(area(s.truth.boxes)) / max(s.size) for s in samples])
     labels = np.concatenate([sample.truth.labels for sample in samples])
     # AP is a mean over classes, so each class weighs the same here too.

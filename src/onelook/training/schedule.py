@@ -4,7 +4,7 @@ import math
 import time
 from typing import Protocol
 
-from onelook.models.base import Recipe
+from onelook.models.recipe import Recipe
 
 _VALIDATIONS = 10  # in a run counted in epochs
 _VALIDATION_SHARE = 0.04  # of a timed run
@@ -33,8 +33,9 @@ class ByEpochs:
 
 
 class ByClock:
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
+    def __init__(self, seconds: float, validation: float = 0) -> None:
+        """`validation` is the seconds that one is expected to take."""
+        self._seconds, self._validation = seconds, validation
         self._start = time.monotonic()
         self._validated = 0.0  # the progress at the last validation
 
@@ -43,7 +44,7 @@ class ByClock:
 
     def wants_validation(self, step: int, spent: float) -> bool:
         progress = self.progress(step)
-        affordable = spent <= _VALIDATION_SHARE * progress * self._seconds
+        affordable = max(spent, self._validation) <= _VALIDATION_SHARE * progress * self._seconds
         if affordable and progress - self._validated >= 1 / _VALIDATIONS and progress < 0.97:
             self._validated = progress
             return True

@@ -10,7 +10,7 @@ from onelook.data.split import shares_of, split_samples, validation_share
 from onelook.training.store import PictureStore
 
 log = logging.getLogger("onelook")
-_ENOUGH = 200  # validation pictures, in even the shortest run
+_FEWEST, _ENOUGH = 32, 200  # validation pictures in a short run, of a slow and a quick network
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Selection:
     source: str  # of the validation pictures, in words
 
 
-def candidates(dataset: Dataset, val_split: str | None, seconds: float | None) -> Selection:
+def candidates(dataset: Dataset, val_split: str | None) -> Selection:
     """By the dataset's own splits. `val` is empty if a share of `train` has to be held out."""
     splits = dataset.splits
     train = dataset.training()
@@ -31,12 +31,27 @@ def candidates(dataset: Dataset, val_split: str | None, seconds: float | None) -
             f"The split {val_split!r} holds the training pictures, so it cannot judge them. "
             "Add a train split, or name another as --val-split."
         )
-    # Scoring thousands of pictures would use up a short budget, and choose no better.
-    most = len(val) if seconds is None else max(_ENOUGH, round(seconds))
-    if len(val) > most:
-        some = [val[i * len(val) // most] for i in range(most)]
-        return Selection(train, some, f"some of the {val_split} split, to save time")
     return Selection(train, val, f"the {val_split} split")
+
+
+def affordable(chosen: Selection, budget: float | None, each: float) -> Selection:
+    """Scoring thousands of pictures, or with a huge network, would use up a short budget.
+
+    `each` is the seconds that one picture takes.
+    """
+    if budget is None:
+        return chosen
+    most = round(min(max(_ENOUGH, budget), max(_FEWEST, 0.04 * budget / each)))
+    if len(chosen.val) <= most:
+        return chosen
+    return Selection(
+        chosen.train, spaced(chosen.val, most), f"some of {chosen.source}, to save time"
+    )
+
+
+def spaced(samples: list[Sample], most: int) -> list[Sample]:
+    taken = min(most, len(samples))
+    return [samples[i * len(samples) // taken] for i in range(taken)]
 
 
 def settle(chosen: Selection, store: PictureStore, seed: int) -> Selection:

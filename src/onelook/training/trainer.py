@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from onelook.core.errors import OnelookError
-from onelook.models.base import Network, Recipe
+from onelook.models.assemble import Model
+from onelook.models.base import Network
 from onelook.training.hardware import Hardware
 from onelook.training.loader import Batch, Loader
 from onelook.training.optimiser import Average, Optimiser
@@ -24,25 +25,24 @@ _REPORT_EVERY = 0.5  # seconds
 @dataclass(frozen=True)
 class Best:
     network: Network
-    ap: float
+    scores: dict[str, float]
     progress: float
 
 
 class Trainer:
     def __init__(
         self,
-        network: Network,
-        recipe: Recipe,
+        model: Model,
         hardware: Hardware,
         validate: Callable[[Network], dict[str, float]],  # gives `ap`, and whatever else
         keep: Callable[[Network], None],  # called with each new best
         emit: Callable[..., None],
     ) -> None:
-        self._network = network.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._recipe, self._hardware = recipe, hardware
+        self._network, self._recipe, self._hardware = model.network, model.family.recipe, hardware
+        self._judged_by = model.family.judge
         self._validate, self._keep, self._emit = validate, keep, emit
-        self._optimiser = Optimiser(network, recipe)
-        self._average = Average(network)
+        self._optimiser = Optimiser(model)
+        self._average = Average(model.network)
         self._losses: dict[str, list[Tensor]] = defaultdict(list)
         self._bad_steps = 0
         self._validation_seconds = 0.0
@@ -104,10 +104,11 @@ class Trainer:
     def _judge(self, progress: float) -> Best:
         start, network = time.monotonic(), _as_trained(self._average.network, self._hardware.dtype)
         scores = self._validate(network)
+        key = self._judged_by if self._judged_by in scores else "ap"
         # Of equals the later one: it has learnt more, even if a few pictures cannot show it.
-        improved = self._best is None or scores["ap"] >= self._best.ap
+        improved = self._best is None or scores[key] >= self._best.scores[key]
         if self._best is None or improved:
-            self._best = Best(network, scores["ap"], progress)
+            self._best = Best(network, scores, progress)
             self._keep(network)
         self._validation_seconds += time.monotonic() - start
         self._emit("validation", progress=progress, best=improved, **scores)

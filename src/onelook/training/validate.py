@@ -10,8 +10,11 @@ import torch
 from onelook.core.detections import Detections
 from onelook.core.spec import ModelSpec
 from onelook.data.dataset import Sample
+from onelook.inference.model_file import Candidates
 from onelook.inference.postprocess import SCORING_THRESHOLD, postprocess, scoring_limit
 from onelook.media.resize import Input, fitted_size, prepare
+from onelook.metrics.coco import Coco
+from onelook.metrics.one_box import one_box_scores
 from onelook.models.base import Network
 from onelook.training.hardware import Hardware
 from onelook.training.store import PictureStore
@@ -31,22 +34,26 @@ def detect(
     by_shape = sorted(samples, key=lambda sample: fitted_size(sample.size, spec.sizing))
     found = {}
     for batch in _batches(by_shape, store, spec):
-        boxes, scores = candidates(network, [source for _, source in batch], hardware)
-        for i, (sample, source) in enumerate(batch):
-            found[sample] = postprocess(boxes[i], scores[i], source, spec, limit)
+        outputs = candidates(network, [source.pixels for _, source in batch], hardware)
+        for (sample, source), own in zip(batch, outputs, strict=True):
+            found[sample] = postprocess(own, source, spec, limit)
     return [found[sample] for sample in samples]
+
+
+def summary(truth: Sequence[Detections], found: Sequence[Detections]) -> dict[str, float]:
+    coco = Coco(truth, found).scores().summary
+    return {key: coco[key] or 0.0 for key in ("ap", "ap50")} | one_box_scores(truth, found)
 
 
 @torch.no_grad()
 def candidates(
-    network: Network, inputs: Sequence[Input], hardware: Hardware
-) -> tuple[np.ndarray, np.ndarray]:
-    """Boxes (B, A, 4) and scores (B, A, C) of inputs of one shape."""
-    pixels = torch.from_numpy(np.stack([source.pixels for source in inputs])).to(hardware.device)
+    network: Network, inputs: Sequence[np.ndarray], hardware: Hardware
+) -> list[Candidates]:
+    """Of inputs of one shape."""
     with hardware.autocast():
-        raw = network(pixels)
-    boxes, scores = network.decode(raw)
-    return boxes.cpu().numpy(), scores.cpu().numpy()
+        raw = network(torch.from_numpy(np.stack(inputs)).to(hardware.device))
+    outputs = [values.cpu().numpy() for values in network.decode(raw)]
+    return [Candidates(*own) for own in zip(*outputs, strict=True)]
 
 
 def _batches(

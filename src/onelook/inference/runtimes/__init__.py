@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from onelook.core.errors import unknown
-from onelook.inference.model_file import ModelFile
+from onelook.inference.model_file import Candidates, ModelFile
 
 RUNTIMES = ("openvino", "onnxruntime")
 PRECISIONS = ("auto", "float32", "bf16")
@@ -16,8 +16,8 @@ class Runtime(Protocol):
     name: str
     precision: str
 
-    def run(self, pixels: np.ndarray, crowded: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Boxes (A, 4) and scores (A, C) of one input (H, W, 3). Safe to call from many threads.
+    def run(self, pixels: np.ndarray, crowded: bool) -> Candidates:
+        """Of one input (H, W, 3). Safe to call from many threads.
 
         `crowded` says that other pictures are in flight, so that each should keep to one core.
         """

@@ -7,7 +7,7 @@ import onnxruntime
 
 from onelook.core.errors import OnelookError
 from onelook.core.parallel import cores
-from onelook.inference.model_file import INPUT, ModelFile
+from onelook.inference.model_file import INPUT, Candidates, ModelFile
 
 
 class Runtime:
@@ -20,10 +20,10 @@ class Runtime:
         self._session = cache(lambda threads: _open(model.graph, threads))
         self._cores = cores()
 
-    def run(self, pixels: np.ndarray, crowded: bool) -> tuple[np.ndarray, np.ndarray]:
+    def run(self, pixels: np.ndarray, crowded: bool) -> Candidates:
         session = self._session(1 if crowded else self._cores)
-        boxes, scores = session.run(None, {INPUT: pixels[None]})
-        return boxes[0], scores[0]
+        outputs = session.run(None, {INPUT: pixels[None]})
+        return Candidates(*(values[0] for values in outputs))
 
 
 def _open(graph: bytes, threads: int) -> onnxruntime.InferenceSession:

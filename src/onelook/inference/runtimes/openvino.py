@@ -8,7 +8,10 @@ import numpy as np
 import openvino
 
 from onelook.core.errors import OnelookError
-from onelook.inference.model_file import ModelFile
+from onelook.inference.model_file import Candidates, ModelFile
+
+# OpenVINO's bindings set themselves up on first use, and deadlock if two threads do that at once.
+_FIRST_RUN = threading.Lock()
 
 
 class Runtime:
@@ -23,28 +26,35 @@ class Runtime:
         self.precision = automatic if precision == "auto" else precision
         self._network = self._core.read_model(model.graph)
         self._compiled: dict[tuple[bool, tuple[int, ...]], Any] = {}
-        self._lock = threading.Lock()
         self._idle: dict[tuple[bool, tuple[int, ...]], list[Any]] = defaultdict(list)
 
-    def run(self, pixels: np.ndarray, crowded: bool) -> tuple[np.ndarray, np.ndarray]:
+    def run(self, pixels: np.ndarray, crowded: bool) -> Candidates:
         key = crowded, pixels.shape
-        try:
-            request = self._idle[key].pop()  # a request serves one thread at a time
-        except IndexError:
-            request = self._compile(*key).create_infer_request()
-        boxes, scores = request.infer(pixels[None], share_inputs=True).to_tuple()
-        self._idle[key].append(request)
-        return boxes[0], scores[0]
+        if key not in self._compiled:
+            with _FIRST_RUN:
+                if key not in self._compiled:
+                    compiled = self._compile(*key)
+                    candidates = self._infer(compiled, self._idle[key], pixels)
+                    self._compiled[key] = compiled
+                    return candidates
+        return self._infer(self._compiled[key], self._idle[key], pixels)
 
     def _compile(self, crowded: bool, shape: tuple[int, ...]) -> Any:
         """Once for each shape, of which there are few: a fixed one runs a third faster."""
-        with self._lock:
-            if (crowded, shape) not in self._compiled:
-                network = self._network.clone()
-                network.reshape([1, *shape])
-                config = {
-                    "PERFORMANCE_HINT": "THROUGHPUT" if crowded else "LATENCY",
-                    "INFERENCE_PRECISION_HINT": "bf16" if self.precision == "bf16" else "f32",
-                }
-                self._compiled[crowded, shape] = self._core.compile_model(network, "CPU", config)
-            return self._compiled[crowded, shape]
+        network = self._network.clone()
+        network.reshape([1, *shape])
+        config = {
+            "PERFORMANCE_HINT": "THROUGHPUT" if crowded else "LATENCY",
+            "INFERENCE_PRECISION_HINT": "bf16" if self.precision == "bf16" else "f32",
+        }
+        return self._core.compile_model(network, "CPU", config)
+
+    @staticmethod
+    def _infer(compiled: Any, idle: list[Any], pixels: np.ndarray) -> Candidates:
+        try:
+            request = idle.pop()  # a request serves one thread at a time
+        except IndexError:
+            request = compiled.create_infer_request()
+        outputs = request.infer(pixels[None], share_inputs=True).to_tuple()
+        idle.append(request)
+        return Candidates(*(values[0] for values in outputs))

@@ -1,0 +1,1 @@
+"""Darknet's files and the networks that they describe, without torch."""

@@ -1,0 +1,64 @@
+"""From what a user calls a model to its model file. Another program's is converted once."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+import onelook
+from onelook.core.catalogue import CATALOGUE
+from onelook.core.errors import ModelError, require_extra
+from onelook.core.files import PathLike, cache_folder, write_atomic
+from onelook.darknet.model import DarknetModel, find_model, is_darknet
+from onelook.inference.model_file import ModelFile
+
+log = logging.getLogger("onelook")
+
+
+def open_model(
+    model: PathLike, weights: PathLike | None = None, names: PathLike | None = None
+) -> ModelFile:
+    """A run folder, a model file, a Darknet file or a name in the catalogue."""
+    model = os.fspath(model)
+    is_run = os.path.isfile(os.path.join(model, "model.onnx"))  # a run may bear a model's name
+    if is_darknet(model) and not is_run:
+        return _darknet(find_model(model, weights), names)
+    if model in CATALOGUE and not is_run:
+        raise ModelError(
+            f"{model} has no published weights. Train it first, and give -m the run's folder: "
+            f"onelook train DATA -m {model}"
+        )
+    if weights or names:
+        raise ModelError(f"--weights and --names are for Darknet models; {model} holds its own.")
+    return ModelFile.read(model)
+
+
+def _darknet(model: DarknetModel, names: PathLike | None) -> ModelFile:
+    def convert() -> ModelFile:
+        from onelook.models.darknet.files import convert
+
+        return convert(model)
+
+    classes = model.names(names)
+    if not model.weights:
+        model.weights_file()  # explains what is missing
+    tree = model.tree.parents if model.tree else None
+    file = _converted(model.name, (model.cfg.text(), model.sha256, tree), convert)
+    if not classes:
+        log.warning("No class names were found beside the model, so they are numbers. See --names.")
+    return replace(file, spec=replace(file.spec, classes=classes or file.spec.classes))
+
+
+def _converted(name: str, source: object, convert: Callable[[], ModelFile]) -> ModelFile:
+    """`source` is everything that the conversion depends on."""
+    key = hashlib.sha256(repr((onelook.__version__, name, source)).encode()).hexdigest()[:24]
+    path = cache_folder("models") / f"{key}.onnx"
+    with suppress(ModelError):  # not there yet, or damaged
+        return ModelFile.read(path)
+    require_extra(f"Converting {name}", "train", "torch", "timm")
+    log.info("Converting %s, once.", name)
+    file = convert()
+    write_atomic(path, file.to_bytes())
+    return replace(file, path=path)

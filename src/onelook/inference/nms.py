@@ -1,0 +1,52 @@
+"""Greedy suppression of overlapping boxes."""
+
+import cv2
+import numpy as np
+
+from onelook.core import boxes as geometry
+
+_ROWS = 128  # boxes compared with all later ones at once
+
+
+def nms(
+    boxes: np.ndarray, labels: np.ndarray, iou: float, enough: int, distance: float | None = None
+) -> np.ndarray:
+    """Within each class, of boxes given best first. With `distance`, it is DIoU-NMS.
+
+    Gives the indices that stay: all of them, or at least the first `enough`.
+    """
+    # A box's fate depends only on better ones, so the best few often settle it.
+    if len(boxes) > 3 * enough:
+        early = nms(boxes[: 3 * enough], labels[: 3 * enough], iou, enough, distance)
+        if len(early) >= enough:
+            return early
+    if distance is not None:
+        order = np.argsort(labels, kind="stable")
+        return np.sort(order[_by_distance(boxes[order], labels[order], iou, distance)])
+    xywh, ranks = geometry.to_xywh(boxes), np.arange(len(boxes), 0, -1, dtype=np.float32)
+    stays = np.zeros(len(boxes), bool)
+    for label in set(labels.tolist()):
+        mine = np.flatnonzero(labels == label)
+        stays[mine[cv2.dnn.NMSBoxes(xywh[mine], ranks[mine], 0, iou)]] = True  # type: ignore[arg-type]
+    return np.flatnonzero(stays)
+
+
+def _by_distance(boxes: np.ndarray, labels: np.ndarray, iou: float, power: float) -> np.ndarray:
+    """Which stay, of boxes in order of class. Two whose centres lie apart may overlap more."""
+    stays = np.ones(len(boxes), bool)
+    for start in range(0, len(boxes), _ROWS):
+        end = np.searchsorted(labels, labels[start : start + _ROWS][-1], "right")
+        later = start + np.flatnonzero(stays[start:end])
+        rows = later[later < start + _ROWS]
+        overlaps = geometry.iou(boxes[rows], boxes[later])
+        i, j = np.nonzero((overlaps > iou) & (labels[rows, None] == labels[later]))
+        a, b = boxes[rows[i]], boxes[later[j]]
+        apart = (a[:, :2] + a[:, 2:] - b[:, :2] - b[:, 2:]) / 2
+        diagonal = np.maximum(a[:, 2:], b[:, 2:]) - np.minimum(a[:, :2], b[:, :2])
+        penalty = ((apart**2).sum(1) / (diagonal**2).sum(1)) ** power
+        hit = (overlaps[i, j] - penalty > iou) & (i < j)
+        betters, firsts = np.unique(rows[i[hit]], return_index=True)
+        for better, beaten in zip(betters, np.split(later[j[hit]], firsts[1:]), strict=False):
+            if stays[better]:
+                stays[beaten] = False
+    return stays

@@ -1,0 +1,1 @@
+"""SSD (Liu et al., 2016) on three ImageNet backbones."""
