@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
 import onelook
 from onelook.cli.main import main
@@ -55,6 +57,18 @@ def blocks(tmp_path_factory):
 def run(blocks, tmp_path_factory):
     """A model that has really learnt the blocks."""
     return onelook.train(blocks, epochs=30, out=tmp_path_factory.mktemp("runs") / "训练 1", **TINY)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = ("chromium", "chromium-browser", "google-chrome", "chrome", "msedge")
+    program = os.environ.get("ONELOOK_TEST_BROWSER") or next(
+        filter(None, map(shutil.which, names)), None
+    )
+    if not program:
+        pytest.skip("no Chromium on PATH or in ONELOOK_TEST_BROWSER")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
 
 
 @dataclass

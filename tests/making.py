@@ -2,6 +2,12 @@
 
 import hashlib
 import json
+import os
+import re
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
 from xml.sax.saxutils import escape
 
 import numpy as np
@@ -17,6 +23,7 @@ from onelook.models.base import Targets
 
 NAMES = ("红 block", "<b>blue</b>")
 TINY = {"backbone": "test_resnet", "backbone_weights": "none", "size": 128}
+QUICK = TINY | {"size": 64, "epochs": 1}
 TINY_FLAGS = ["--backbone", "test_resnet", "--backbone-weights", "none", "--size", "64"]
 
 _YOLO = """[convolutional]
@@ -179,3 +186,31 @@ def targets(boxes, labels, pictures, crowds=()):
     boxes, crowds = (torch.tensor(np.array(v), dtype=torch.float32) for v in (boxes, crowds))
     whole = (torch.tensor(v, dtype=torch.long) for v in (labels, pictures))
     return Targets(boxes.view(-1, 4), *whole, crowds.view(-1, 5))
+
+
+def of_kind(run, kind):
+    return [event for event in run.events() if event["event"] == kind]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serving(*arguments, **variables):
+    """A command that listens, in a process of its own. Gives its address and the process."""
+    command = [sys.executable, "-m", "onelook", *map(str, arguments), "--port", "0"]
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, encoding="utf-8", env=os.environ | variables
+    ) as process:
+        try:
+            said = []
+            while not (match := re.search(r"http://\S+", line := process.stderr.readline())):
+                said.append(line)
+                assert line, said
+            yield match[0], process
+        finally:
+            process.terminate()
+            said = process.stderr.read()
+            assert "Traceback" not in said, said

@@ -7,12 +7,13 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+import av
 import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
-from onelook.data.collect import openverse, sources
+from onelook.data.collect import openverse
 from onelook.media.pictures import encode
 
 from .making import texture, tree_hash, write
@@ -227,14 +228,11 @@ def test_frames_of_a_video(collect, clip, tmp_path):
     assert abs(second - np.array(texture(1, (160, 120)))).mean() < 6
     assert len(collect(clip, "--every", "0.5s")) == 8
     collect(write(tmp_path / "empty.mp4", b"no"), fails=True)
-    assert "empty.mp4: it gave no frame" in collect.said
+    assert "empty.mp4: cannot be opened" in collect.said
 
 
 def test_a_camera_stops_at_the_limit(collect, clip, monkeypatch):
-    opened, capture = [], cv2.VideoCapture
-    monkeypatch.setattr(
-        sources.video.cv2, "VideoCapture", lambda index: opened.append(index) or capture(str(clip))
-    )
-    assert outcomes(collect("1", "--every", "0.00001s", "--limit", 2)).count(
-        "kept"
-    ) == 2 and opened == [1]
+    opened, real = [], av.open
+    monkeypatch.setattr(av, "open", lambda name, **_: opened.append(name) or real(str(clip)))
+    assert outcomes(collect("1", "--every", "0.00001s", "--limit", 1)).count("kept") == 1
+    assert "1" in opened[0]

@@ -49,14 +49,17 @@ def test_a_few_pictures_are_fitted_and_the_export_finds_their_boxes(name):
         torch.tensor(np.stack([p for p, _ in scenes])),
         targets(*zip(*rows, strict=True)),
     )
-    network, optimiser, losses = model.network, Optimiser(model), []
+    network, recipe, losses = model.network, model.family.recipe, []
+    optimiser = Optimiser(model, recipe)
     for layer in network.modules():
         if isinstance(layer, torch.nn.Dropout):
             layer.p = 0  # it is there to prevent just such a fit
     for step in range(STEPS := 80):
         losses.append(sum(network.loss(network(pixels), wanted).values()))
         losses[-1].backward()
-        assert optimiser.step(min((step + 1) / 5, 1, 2 - 2 * step / STEPS), torch.float32)
+        assert optimiser.step(
+            recipe.rate * min((step + 1) / 5, 1, 2 - 2 * step / STEPS), torch.float32
+        )
     assert losses[-1] < losses[0] / 2
 
     # YOLO leaves a second box on an object untaught, and DIoU-NMS may then let it through.

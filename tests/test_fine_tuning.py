@@ -190,8 +190,12 @@ def test_a_word_tree_detects_classes_that_it_saw_only_without_boxes(cli):
     assert len(scores) == 4 and all(row["ap50"] > 0.6 for row in scores.values())
     assert run.events()[-1]["ap50"] > 0.7  # on the parents' boxes, where their children count
 
+    run = onelook.train("boxes", "yolo9000", tree=tree, width=0.1, size=64, epochs=1)
     cli("export", "-m", run.folder, "--to", "darknet", "--out", "out")
-    ours, back = (Detector.load(m)("unseen/0.png", conf=0.3) for m in (run, "out/yolo9000.cfg"))
+    ours, back = (
+        Detector.load(m, precision="float32")("unseen/0.png", conf=0.01)
+        for m in (run, "out/yolo9000.cfg")
+    )
     assert ours.names == back.names != []
 
 

@@ -13,7 +13,7 @@ from onelook.models.backbone import Backbone
 from onelook.models.base import Blueprint
 from onelook.models.depthwise import FixedDepthwise, speed_up_depthwise
 from onelook.models.weights import load_network, save_network
-from onelook.training.optimiser import orthogonalise
+from onelook.training.muon import orthogonalise
 
 from .making import assembled, targets
 

@@ -1,10 +1,6 @@
 """The pages, in a real browser."""
 
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
 import onelook
 
@@ -14,27 +10,19 @@ HOSTILE = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
-def visit():
+def visit(browser):
     """Opens a file, and fails if it asks for anything else or logs an error."""
-    names = ("chromium", "chromium-browser", "google-chrome", "chrome", "msedge")
-    program = os.environ.get("ONELOOK_TEST_BROWSER") or next(
-        filter(None, map(shutil.which, names)), None
-    )
-    if not program:
-        pytest.skip("no Chromium on PATH or in ONELOOK_TEST_BROWSER")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
 
-        def open_page(path):
-            page, asked, errors = browser.new_page(), [], []
-            page.on("request", lambda request: asked.append(request.url))
-            page.on("console", lambda message: errors.append(message.text))
-            page.goto(path.resolve().as_uri())
-            assert len([url for url in asked if not url.startswith("data:")]) == 1 and not errors
-            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-            return page
+    def open_page(path):
+        page, asked, errors = browser.new_page(), [], []
+        page.on("request", lambda request: asked.append(request.url))
+        page.on("console", lambda message: errors.append(message.text))
+        page.goto(path.resolve().as_uri())
+        assert len([url for url in asked if not url.startswith("data:")]) == 1 and not errors
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        return page
 
-        yield open_page
+    return open_page
 
 
 def test_a_run_s_report_shows_its_scores_and_curves(visit, run):

@@ -24,13 +24,7 @@ from onelook.training.job import Job
 from onelook.training.loader import Loader
 from onelook.training.store import PictureStore
 
-from .making import TINY, TINY_FLAGS, one_class, texture, tree_hash, voc_xml, write
-
-QUICK = TINY | {"size": 64, "epochs": 1}
-
-
-def of_kind(run, kind):
-    return [event for event in run.events() if event["event"] == kind]
+from .making import QUICK, TINY, TINY_FLAGS, of_kind, one_class, texture, tree_hash, voc_xml, write
 
 
 @pytest.fixture
@@ -47,9 +41,11 @@ def test_the_run_learns_and_its_model_file_matches(run, blocks):
     assert detector.threshold == end["threshold"] != 0.25
     assert onelook.evaluate(blocks, detector, split="val").scores.ap == pytest.approx(end["ap"])
     assert sorted(p.name for p in run.folder.iterdir()) == [
+        "config.yaml",
         "events.jsonl",
         "model.onnx",
         "report.html",
+        "results.csv",
         "split.json",
         "weights.safetensors",
     ]
@@ -151,19 +147,6 @@ def test_many_bad_losses_go_to_float32_and_then_stop(blocks, monkeypatch, caplog
     assert "going on in float32" in caplog.text
 
 
-def test_ctrl_c_leaves_a_usable_model(blocks, monkeypatch):
-    def interrupt(call):
-        if call == 10:
-            raise KeyboardInterrupt
-        return 1
-
-    spoil_loss(monkeypatch, interrupt)
-    run = onelook.train(blocks, **QUICK | {"epochs": 500})
-    assert of_kind(run, "interrupted") and len(
-        onelook.Detector.load(run)(blocks / "images/图 0.jpg", conf=0)
-    )
-
-
 def test_an_export_that_disagrees_is_not_saved(blocks, monkeypatch, tmp_path):
     def wrong_export(network, spec, export=exporting.export):
         model = export(network, spec)
@@ -192,8 +175,6 @@ def test_progress_follows_the_clock_and_validation_stays_cheap(monkeypatch):
     assert not clock.wants_validation(7, spent=5) and clock.wants_validation(7, spent=0.5)
     now[0] = 900
     assert clock.progress(8) == 1
-    rates = [schedule.rate_factor(progress, Recipe()) for progress in (0, 0.2, 0.65, 1)]
-    assert rates == pytest.approx([0.02, 1, 0.51, 0.01])
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ os.environ.update(
 )
 
 if TYPE_CHECKING:
+    from onelook.api.bench import bench as bench
     from onelook.api.evaluate import evaluate as evaluate
     from onelook.api.export import export as export
     from onelook.api.models import describe as describe
@@ -31,6 +32,7 @@ _HOMES = {
     "Detector": "inference.detector",
     "OnelookError": "core.errors",
     "Run": "core.run",
+    "bench": "api.bench",
     "describe": "api.models",
     "draw": "media.draw",
     "evaluate": "api.evaluate",

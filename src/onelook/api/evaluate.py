@@ -13,7 +13,7 @@ from onelook.core.options import ReadOptions
 from onelook.core.parallel import ordered_map
 from onelook.core.run import Run, digest
 from onelook.core.units import count
-from onelook.data.dataset import Dataset, Sample
+from onelook.data.dataset import ONE_CLASS, Dataset, Sample
 from onelook.data.results import read_results
 from onelook.inference.detector import Detector
 from onelook.inference.postprocess import SCORING_THRESHOLD, scoring_limit
@@ -44,7 +44,7 @@ def evaluate(
     if model is not None:
         detector = model if isinstance(model, Detector) else Detector.load(model)
         run = _run_of(detector)
-        evaluation = _of_model(detector, run, dataset, split, renames)
+        evaluation = scored(detector, dataset, split, renames)
     elif detections is not None:
         evaluation = _of_results(Path(detections).expanduser(), dataset, split, renames)
     log.info("Scored on %s", evaluation.describe())
@@ -64,13 +64,15 @@ def _run_of(detector: Detector) -> Run | None:
     return Run(path.parent) if path and Run(path.parent).model == path else None
 
 
-def _of_model(
+def scored(
     detector: Detector,
-    run: Run | None,
     dataset: Dataset,
     split: str | None,
-    renames: Mapping[str, str],
+    renames: Mapping[str, str] | None = None,
 ) -> Evaluation:
+    run, renames = _run_of(detector), renames or {}
+    if detector.classes == ONE_CLASS and ONE_CLASS[0] not in dataset.classes and not renames:
+        dataset = dataset.as_one_class()
     lookup, notes = _match(detector.classes, dataset, renames, detector.model.spec.parents)
     stored = run.split() if run else {}
     samples, which = _choose(dataset, split, stored.get("val", {}))

@@ -1,22 +1,126 @@
 """`onelook.export`."""
 
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from onelook.api.console import log, show_messages
-from onelook.core.errors import require_extra, unknown
-from onelook.core.files import PathLike
+from onelook.core.errors import ModelError, OnelookError, require_extra, unknown
+from onelook.core.files import PathLike, write_atomic
+from onelook.core.options import ExportOptions, ReadOptions
 from onelook.core.run import Run
+from onelook.core.units import parse_size
+from onelook.inference.compare import gap, trial_input
 from onelook.inference.detector import Detector
+from onelook.inference.model_file import ModelFile
+
+_SUFFIXES = {
+    "onnx": (".onnx",),
+    "openvino": (".xml", ".bin"),
+    "darknet": (".cfg", ".weights", ".names", ".tree"),
+}
 
 
-def export(model: PathLike | Run, to: str, out: PathLike) -> list[Path]:
-    """Save a model in another form, compared with its source. Gives the files written."""
+def export(model: PathLike | Run | None, to: str, out: PathLike, **options: Any) -> list[Path]:
+    """Save a model in another form, compared with its source. Gives the files written.
+
+    `out` is the name of a file, or a folder. The options are those of `onelook export`.
+    """
     show_messages()
-    if to != "darknet":
-        raise unknown("format", to, ["darknet"])
-    require_extra("Writing Darknet files", "train", "torch", "timm")
-    from onelook.api.export_darknet import export_darknet
+    reading = ReadOptions(**{k: options.pop(k) for k in asdict(ReadOptions()) if k in options})
+    chosen = _checked(to, ExportOptions.named(options))
+    source = Detector.load(model, weights=chosen.weights, names=chosen.names, precision="float32")
+    path = Path(out).expanduser()
+    named = path.suffix.lower() in _SUFFIXES[to]
+    stem = path.stem if named else source.model.spec.architecture + "-int8" * chosen.int8
+    paths = {
+        suffix: (path.parent if named else path) / (Path(stem).name + suffix)
+        for suffix in _SUFFIXES[to]
+    }
+    if used := [path for path in paths.values() if path.exists()]:
+        raise OnelookError(f"{used[0]} already exists, and is not overwritten. Give another --out.")
 
-    files, gap = export_darknet(Detector.load(model, precision="float32"), Path(out).expanduser())
-    log.info(f"The export differs from its source by {gap}.")
+    files = _darknet(source, stem) if to == "darknet" else _from_graph(source, to, chosen, reading)
+    for suffix, content in files.items():
+        write_atomic(paths[suffix], content)
+    return [paths[suffix] for suffix in files]
+
+
+def _checked(to: str, options: ExportOptions) -> ExportOptions:
+    if to not in _SUFFIXES:
+        raise unknown("format", to, _SUFFIXES)
+    if options.int8 != (options.data is not None):
+        raise OnelookError("--int8 and --data go together: it is calibrated and scored on DATA.")
+    if to == "darknet" and (options.int8 or options.size or options.batch or options.opset):
+        raise OnelookError("Darknet files take no --int8, --size, --batch or --opset.")
+    if options.batch is not None and not 1 <= options.batch <= 1024:
+        raise OnelookError(f"--batch is {options.batch}. Give 1 to 1024, or none for any batch.")
+    return options
+
+
+def _from_graph(
+    source: Detector, to: str, options: ExportOptions, reading: ReadOptions
+) -> dict[str, Any]:
+    from onelook.deploy import onnx_file, openvino_files
+
+    size = None if options.size is None else parse_size(options.size)
+    model = onnx_file.simplified(
+        onnx_file.reshaped(source.model, size, options.batch), options.opset
+    )
+    pixels = trial_input(model.spec.sizing)
+    ours = source.runtime.run(pixels, False)
+    _compare(ours, _run(model, "onnxruntime", pixels), pixels, "The ONNX graph")
+    if options.data is not None:
+        from onelook.api.export_int8 import to_int8
+
+        model = to_int8(model, options.data, reading, options.max_ap_loss)
+        ours = _run(model, "openvino", pixels)
+    if to == "onnx":
+        return {".onnx": model.to_bytes()}
+    files = openvino_files.openvino_files(model)
+    _compare(
+        ours,
+        openvino_files.run_files(files, model, pixels),
+        pixels,
+        "The OpenVINO model",
+        model.spec.int8,
+    )
     return files
+
+
+def _darknet(source: Detector, stem: str) -> dict[str, Any]:
+    require_extra("Writing Darknet files", "train", "torch", "timm")
+    from onelook.models.darknet.files import darknet_files, read_back
+    from onelook.models.export import candidates
+    from onelook.models.weights import load_network
+
+    file = source.model.path
+    if not file or file != Run(file.parent).model or not (weights := Run.weights_of(file)):
+        raise ModelError(
+            "Darknet files are made from the weights in a run's folder, which a model file "
+            "alone lacks. Give -m that folder."
+        )
+    files, pixels = (
+        darknet_files(*load_network(weights), stem),
+        trial_input(source.model.spec.sizing),
+    )
+    _compare(
+        source.runtime.run(pixels, False),
+        candidates(read_back(files, stem), pixels),
+        pixels,
+        "The Darknet model",
+    )
+    return files
+
+
+def _run(model: ModelFile, runtime: str, pixels: Any) -> Any:
+    return Detector(model, runtime, "float32").runtime.run(pixels, False)
+
+
+def _compare(ours: Any, theirs: Any, pixels: Any, what: str, rough: bool = False) -> None:
+    """In int8, which is `rough`, the least difference in a sum may round the other way."""
+    trial = [(ours, theirs, pixels)]
+    usual = gap(trial, share=0.5)
+    if not (usual.pixels < 2 and usual.score < 0.05 if rough else usual.is_rounding):
+        raise ModelError(f"{what} differs from its source by {usual}, so it was not saved.")
+    log.info(f"{what} differs from its source by {gap(trial)} at most.")

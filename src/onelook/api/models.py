@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from onelook.core.catalogue import CATALOGUE, entry
+from onelook.core.config import Config
 from onelook.core.errors import require_extra
-from onelook.core.options import ModelOptions
 from onelook.core.run import Run
 from onelook.core.units import parse_size
 from onelook.darknet import partners
@@ -24,9 +24,9 @@ def describe(model: str, classes: int | None = None, **options: Any) -> dict[str
     from onelook.models.summary import summarise
     from onelook.models.weights import load_network
 
-    path, shape = Path(model).expanduser(), ModelOptions(**options)
-    if Run(path).weights.is_file():
-        network, blueprint = load_network(Run(path).weights)
+    path, shape = Path(model).expanduser(), Config.of(options).shape
+    if weights := Run.weights_of(path):
+        network, blueprint = load_network(weights)
         name, size, classes = blueprint.name, blueprint.size, len(blueprint.classes)
         source, licence = f"the run {model}", blueprint.licence
     elif partners.is_cfg(path) or partners.is_weights(path):

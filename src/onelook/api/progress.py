@@ -39,12 +39,13 @@ class RunDisplay:
         self._estimate_owed = "epochs" in event
         length = count(event["epochs"], "epoch") if "epochs" in event else None
         tagged = f" and {event['tagged']:,} without boxes" * bool(event["tagged"])
+        team = f" in each of {event['processes']} processes" * (event["processes"] > 1)
         log.info(
             f"Training {event['model']} from {event['start'] or 'random weights'} "
             f"for {length or format_duration(event['time'])} "
             f"on {count(event['train'], 'picture')}{tagged}, "
             f"validating on {event['val']:,} ({event['val_source']}).\n"
-            f"Device {event['device']}, precision {event['precision']}, "
+            f"Device {event['device']}{team}, precision {event['precision']}, "
             f"{count(event['threads'], 'thread')}, input size {'x'.join(map(str, event['size']))}, "
             f"batch {event['batch']}, seed {event['seed']}."
         )
@@ -75,6 +76,14 @@ class RunDisplay:
 
     def _interrupted(self, event: Event) -> None:
         log.warning("Stopped. Exporting the best weights so far; Ctrl-C again gives up.")
+        log.info("The same command with --resume goes on from here.")
+
+    def _resumed(self, event: Event) -> None:
+        self._first, self._estimate_owed = None, False
+        log.info(f"Going on from {event['progress']:.0%}.")
+
+    def _stale(self, event: Event) -> None:
+        log.info(f"Stopping early: no gain in {count(event['validations'], 'validation')}.")
 
     def _finish(self, event: Event) -> None:
         log.info(

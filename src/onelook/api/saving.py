@@ -1,51 +1,75 @@
-"""Saving drawn results, without touching an input or an earlier result."""
+"""A folder of results, in which no input and no earlier result is touched."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import re
+import threading
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from onelook.core.errors import OnelookError
 from onelook.core.files import numbered, write_atomic
-from onelook.core.parallel import ordered_map
 from onelook.inference.detector import Prediction
 from onelook.media.draw import draw
-from onelook.media.pictures import encode
-from onelook.media.sources import mark_as_results
+from onelook.media.pictures import Picture, encode
+from onelook.media.sources import is_address, is_camera, mark_as_results
+
+_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # Windows' own names
 
 
-class DrawnResults:
-    """A folder of drawn pictures that mirrors the subfolders of the sources."""
+class ResultsFolder:
+    """Its files mirror the subfolders of the sources. Safe to share between threads."""
 
-    def __init__(self, folder: Path, sources: Sequence[Path]) -> None:
+    def __init__(self, folder: Path, sources: Sequence[str]) -> None:
         if folder.exists() and not folder.is_dir():
             raise OnelookError(f"{folder} is a file. Give --out a folder.")
         self.folder = folder
         self.renamed = 0  # results that took a numbered name, as their own was in use
         self._taken: set[str] = set()
-        parents = {Path(os.path.abspath(source)).parent.parts for source in sources}
+        self._lock = threading.Lock()
+        parents = {Path(os.path.abspath(s)).parent.parts for s in sources if not _is_live(s)}
         self._shared = len(os.path.commonprefix(list(parents)))  # noqa: RUF071 (of parts, not text)
         if not folder.exists() or not any(folder.iterdir()):
             mark_as_results(folder)
 
-    def save(self, predictions: Iterable[Prediction]) -> Iterator[Prediction]:
-        """The same predictions, each passed on once it is drawn and saved."""
-        return ordered_map(_save, ((p, self._place(Path(str(p.source)))) for p in predictions))
+    def mirrored(self, source: object) -> Path:
+        """The source's path below the folder that all sources share."""
+        if _is_live(text := str(source)):
+            return Path(f"camera-{text}.mp4" if is_camera(text) else "stream.mp4")
+        return Path(*Path(os.path.abspath(text)).parts[max(self._shared, 1) :])
 
-    def _place(self, source: Path) -> Path:
-        """Reserve a name for the source's result."""
-        steps = Path(os.path.abspath(source)).parts[max(self._shared, 1) :]
-        suffix = source.suffix if source.suffix.lower() in (".png", ".jpg", ".jpeg") else ".jpg"
-        names = enumerate(numbered(self.folder.joinpath(*steps[:-1], source.stem), suffix))
-        tries, path = next((i, p) for i, p in names if self._is_free(p))
-        self._taken.add(str(path).lower())
-        self.renamed += tries > 0
-        return path
+    def reserve(self, stem: Path | str, suffix: str = "") -> Path:
+        """A path that is not in use, and that nobody else will be given, whatever its case."""
+        with self._lock:
+            names = enumerate(numbered(self.folder / stem, suffix))
+            tries, path = next(
+                (i, p)
+                for i, p in names
+                if str(p).lower() not in self._taken and not os.path.lexists(p)
+            )
+            self._taken.add(str(path).lower())
+            self.renamed += tries > 0
+            return path
 
-    def _is_free(self, path: Path) -> bool:
-        return str(path).lower() not in self._taken and not os.path.lexists(path)
+    def for_picture(self, source: object) -> Path:
+        """Where its drawn copy goes."""
+        path = self.mirrored(source)
+        known = path.suffix.lower() in (".png", ".jpg", ".jpeg")
+        return self.reserve(path.with_suffix(""), path.suffix if known else ".jpg")
+
+    def save_drawn(self, predictions: Iterable[Prediction]) -> None:
+        for found in predictions:
+            save_drawn(self.for_picture(found.source), found, Picture(found.pixels, found.size))
 
 
-def _save(placed: tuple[Prediction, Path]) -> Prediction:
-    prediction, path = placed
-    write_atomic(path, encode(draw(prediction.source, prediction.detections), path.suffix.lower()))
-    return prediction
+def save_drawn(path: Path, found: Prediction, picture: Picture) -> None:
+    write_atomic(path, encode(draw(picture, found.detections), path.suffix.lower()))
+
+
+def file_name(text: str) -> str:
+    """A class's name as a folder's, on any system."""
+    plain = re.sub(r'[\0-\x1f<>:"/\\|?*]', "_", text)[:60].strip(". ") or "_"
+    return f"_{plain}" if _DEVICES.fullmatch(plain) else plain
+
+
+def _is_live(source: str) -> bool:
+    return is_camera(source) or is_address(source)

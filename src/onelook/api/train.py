@@ -1,59 +1,52 @@
 """`onelook.train`."""
 
+import logging
+import os
 import time
-from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
-from onelook.api.console import show_messages
+from onelook.api.console import log, show_messages
 from onelook.api.progress import RunDisplay
 from onelook.api.reading import open_dataset
-from onelook.core.errors import OnelookError, require_extra, unknown
+from onelook.core.config import Config
+from onelook.core.errors import require_extra
 from onelook.core.files import PathLike, fresh_folder
-from onelook.core.options import ModelOptions, ReadOptions, TrainOptions
 from onelook.core.run import Run
-from onelook.core.units import check_seed, parse_duration
 from onelook.data.dataset import Dataset
 
 
-def train(data: PathLike | Dataset, model: str = "onelook-n", **options: Any) -> Run:
+def train(data: PathLike | Dataset, model: PathLike | Run | None = None, **options: Any) -> Run:
     """Train a detector, and give the run that holds its `model` and `report`.
 
-    The options are those of `onelook train`: `time="3m"` or `epochs=50`, `out`, `size`, `seed`,
-    and the other fields of `TrainOptions` and `ReadOptions`.
+    `model` is onelook-n unless a `config` file names another. The options are those of
+    `onelook train`: `time="3m"` or `epochs=50`, `out`, `size`, `seed`, and so on.
     """
     started = time.monotonic()
     show_messages()
-    reading = {f.name: options.pop(f.name) for f in fields(ReadOptions) if f.name in options}
-    shape = ModelOptions(
-        **{f.name: options.pop(f.name) for f in fields(ModelOptions) if f.name in options}
-    )
-    settings = _checked(options)
+    if not is_leader():
+        log.setLevel(logging.ERROR)
+    options["model"] = model.folder if isinstance(model, Run) else model
+    config, name = Config.of(options), _name(data)
+    if not config.run.resume and is_leader():
+        fresh_folder(config.run.out, name)  # refuse a used folder before the slow parts
+    if config.run.on:
+        from onelook.api.remote import train_on
+
+        return train_on(config.run.on, data, config, name)
     require_extra("Training", "train", "torch", "timm")
-    fresh_folder(settings.out, "train")  # refuse a used folder before the slow parts
-    dataset = open_dataset(data, ReadOptions(**reading))
+    from onelook.training import session  # imports torch, which takes seconds
 
-    from onelook.training.job import Job  # imports torch, which takes seconds
-
-    job = Job(dataset, str(model), settings, shape, started)
-    run = Run.create(fresh_folder(settings.out, dataset.root.resolve().name or "train"))
-    with RunDisplay() as display:
-        job.run(run, display)
-    return run
+    return session.train(
+        lambda c: open_dataset(data, c.reading), name, options, started, RunDisplay
+    )
 
 
-def _checked(options: dict[str, Any]) -> TrainOptions:
-    known = [
-        field.name for kind in (TrainOptions, ModelOptions, ReadOptions) for field in fields(kind)
-    ]
-    for name in options:
-        if name not in known:
-            raise unknown("option", name, known)
-    settings = TrainOptions(**options)
-    if settings.time is not None and settings.epochs is not None:
-        raise OnelookError("Give --time or --epochs, not both.")
-    if settings.epochs is not None and settings.epochs < 1:
-        raise OnelookError(f"--epochs is {settings.epochs}. Give 1 or more.")
-    check_seed(settings.seed)
-    if settings.time is not None:
-        parse_duration(settings.time)
-    return settings
+def is_leader() -> bool:
+    """False for all but the first process under torchrun."""
+    return int(os.environ.get("WORLD_SIZE", 1)) < 2 or os.environ.get("RANK") == "0"
+
+
+def _name(data: PathLike | Dataset) -> str:
+    path = (data.root if isinstance(data, Dataset) else Path(data).expanduser()).resolve()
+    return (path.parent if path.is_file() else path).name or "train"

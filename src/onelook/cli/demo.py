@@ -17,7 +17,7 @@ def demo(*, out: Path | None = None, time: str = "1m", backbone_weights: str | N
         The backbone's weights as a local .safetensors file, or `none` to start from random.
     """
     from onelook.api.console import log, show_messages
-    from onelook.api.saving import DrawnResults
+    from onelook.api.saving import ResultsFolder
     from onelook.cli.evaluate import print_scores
     from onelook.core.errors import require_extra
     from onelook.core.files import fresh_folder
@@ -43,8 +43,8 @@ def demo(*, out: Path | None = None, time: str = "1m", backbone_weights: str | N
     run = onelook.train(dataset, time=time, out=folder / "run", backbone_weights=backbone_weights)
     detector = onelook.Detector.load(run)
     print_scores(onelook.evaluate(dataset, detector, out=folder / "scores"))
-    pictures = [sample.path for sample in dataset.split("test")[:12]]
-    results = DrawnResults(folder / "results", pictures)
-    list(results.save(detector.stream(pictures)))
+    pictures = [sample.file for sample in dataset.split("test")[:12]]
+    results = ResultsFolder(folder / "results", pictures)
+    results.save_drawn(detector.stream(pictures))
     print(f"Model: {run.model}\nDrawn pictures: {results.folder}")
     print(f"Report: {(folder / 'scores' / 'report.html').resolve()}")

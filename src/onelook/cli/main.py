@@ -8,12 +8,15 @@ from collections.abc import Sequence
 from cyclopts import App, Parameter
 
 import onelook
-from onelook.cli import data
+from onelook.cli import data, remote
+from onelook.cli.bench import bench
 from onelook.cli.demo import demo
 from onelook.cli.evaluate import evaluate
 from onelook.cli.export import export
+from onelook.cli.label import label
 from onelook.cli.models import models
 from onelook.cli.predict import predict
+from onelook.cli.serve import serve
 from onelook.cli.train import train
 from onelook.core.errors import OnelookError
 
@@ -30,8 +33,12 @@ app.command(train, sort_key=1)
 app.command(evaluate, name="eval", sort_key=2)
 app.command(predict, sort_key=3)
 app.command(export, sort_key=4)
+app.command(bench, sort_key=5)
+app.command(serve, sort_key=6)
+app.command(label, sort_key=7)
 app.command(models, sort_key=8)
 app.command(data.app)
+app.command(remote.app)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -4,18 +4,20 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from onelook.core.options import ModelOptions, ReadOptions, RuntimeOptions, TrainOptions
+from onelook.core.options import DetectOptions, ReadOptions, RuntimeOptions
 
-Model = Annotated[str, Parameter(name=["--model", "-m"])]
-Training = Annotated[TrainOptions, Parameter(name="*")]
-Shaping = Annotated[ModelOptions, Parameter(name="*", group=Group("The model", sort_key=1))]
-Reading = Annotated[
-    ReadOptions, Parameter(name="*", group=Group("Reading the dataset", sort_key=2))
-]
+_MODEL = (
+    "A run folder, a model file, a Darknet .cfg or .weights, a name from `onelook models`, or "
+    "hf:OWNER/NAME. By default DETR, which finds everyday objects."
+)
+AnyModel = Annotated[str | None, Parameter(name=["--model", "-m"], help=_MODEL)]
+Detecting = Annotated[DetectOptions, Parameter(name="*", group=Group("What to keep", sort_key=0))]
 Running = Annotated[
     RuntimeOptions, Parameter(name="*", group=Group("Running the model", sort_key=1))
 ]
+Reading = Annotated[
+    ReadOptions, Parameter(name="*", group=Group("Reading the dataset", sort_key=2))
+]
 
 # The defaults. They are frozen, so sharing them is safe.
-TRAINING, READING, RUNNING = TrainOptions(), ReadOptions(), RuntimeOptions()
-SHAPING = ModelOptions()
+DETECTING, RUNNING, READING = DetectOptions(), RuntimeOptions(), ReadOptions()

@@ -1,92 +1,142 @@
 import time
 from collections import Counter
-from dataclasses import asdict
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass, field
 from json import dumps
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Group, Parameter
 
 import onelook
-from onelook.cli.parameters import RUNNING, Model, Running
-from onelook.core.errors import OnelookError, PictureError
+from onelook.cli.parameters import DETECTING, RUNNING, AnyModel, Detecting, Running
+from onelook.core.errors import OnelookError
+from onelook.core.options import SaveOptions
+
+if TYPE_CHECKING:
+    from onelook.inference.detector import Prediction
+
+_SAVING = SaveOptions()
 
 
 def predict(
     sources: list[str],
     /,
     *,
-    model: Model,
-    conf: float | None = None,
-    iou: float | None = None,
+    model: AnyModel = None,
     out: Path | None = None,
     json: bool = False,
+    count: bool = False,
+    show: bool = False,
+    detecting: Detecting = DETECTING,
+    saving: Annotated[
+        SaveOptions, Parameter(name="*", group=Group("Saving", sort_key=0))
+    ] = _SAVING,
     running: Running = RUNNING,
 ) -> None:
-    """Find objects in pictures, and draw them.
+    """Find objects in pictures and videos, and draw them.
 
     Parameters
     ----------
     sources
-        Pictures, folders or globs.
-    model
-        A run folder, a model file, a Darknet .cfg or .weights, or a name from `onelook models`.
-    conf
-        The lowest score to keep. By default, the model's own best threshold.
-    iou
-        The overlap above which the weaker of two boxes of one class is dropped.
+        Pictures, videos, folders, globs, a camera's index such as 0, or a stream's URL.
     out
-        A folder for the drawn pictures. By default, a new one under runs/; with --json, none.
+        A folder for the results. By default, a new one under runs/; with --json or --show, none.
     json
-        Print a line of JSON for each picture.
+        Print a line of JSON for each picture or frame.
+    count
+        Count the objects of each class, in each picture or frame and in all.
+    show
+        Show the results in a window: videos live, and pictures a key at a time.
     """
-    from onelook.api.console import log, printable, show_messages
+    from onelook.api.console import log, show_messages
+    from onelook.api.predict import Sweep, kinds_to_save
+    from onelook.api.saving import ResultsFolder
     from onelook.core.files import fresh_folder
-    from onelook.core.units import count
-    from onelook.media.sources import find_pictures
+    from onelook.media.sources import find_sources, is_video
+    from onelook.media.window import Closed, Window
 
     show_messages()
-    pictures = find_pictures(sources)
+    found = find_sources(sources)
+    saves = bool(kinds_to_save(saving, found) or out or saving.crop or not (json or show))
+    window = Window() if show else None
     detector = onelook.Detector.load(model, **asdict(running))
-    threshold = detector.threshold if conf is None else conf
+    policy = detector.policy(**asdict(detecting))
+    if model is None and any(map(is_video, found)):
+        log.warning("The default model is slow for video. -m yolo-fastest-1.1-xl keeps up with it.")
+    results = ResultsFolder(out or fresh_folder(None, "predict"), found) if saves else None
+    sweep, tally = Sweep(detector, found, policy, saving, results, window), _Tally()
+    try:
+        with suppress(Closed), closing(iter(sweep)) as predictions:
+            for prediction in predictions:
+                _print(prediction, tally.add(prediction), json, count)
+    except KeyboardInterrupt:
+        log.warning("Stopped. What was done is kept.")
+    finally:
+        if window:
+            window.close()
+    if not tally.pictures + tally.frames:
+        raise OnelookError("Nothing could be read.")
 
-    def skip(error: PictureError) -> None:
-        if len(pictures) == 1:
-            raise error
-        log.warning("Skipped %s", error)
-
-    started = time.monotonic()
-    predictions, results = detector.stream(pictures, conf=conf, iou=iou, on_error=skip), None
-    if out or not json:
-        from onelook.api.saving import DrawnResults
-
-        results = DrawnResults(out or fresh_folder(None, "predict"), pictures)
-        predictions = results.save(predictions)
-    done, objects, best = 0, 0, 0.0
-    for prediction in predictions:
-        done, objects = done + 1, objects + len(prediction.detections)
-        best = max(best, prediction.best_score)
-        tally = ", ".join(
-            f"{n} {name}" for name, n in Counter(prediction.detections.names).most_common()
-        )
-        print(
-            dumps(prediction.to_json())
-            if json
-            else printable(f"{prediction.source!s}: {tally or 'nothing'}")
-        )
-    if not done:
-        raise OnelookError("None of the pictures could be read.")
-
-    skipped = f", {len(pictures) - done:,} skipped" if done < len(pictures) else ""
+    runtime = detector.runtime
+    skipped = f", {sweep.skipped:,} skipped" * bool(sweep.skipped)
     log.info(
-        f"{count(objects, 'object')} in {count(done, 'picture')}{skipped}; "
-        f"{time.monotonic() - started:.1f} s with {detector.runtime.name} "
-        f"{detector.runtime.precision}, threshold {threshold:.2f}."
+        f"{tally}{skipped}; {time.monotonic() - tally.started:.1f} s with {runtime.name} "
+        f"{runtime.precision}, threshold {policy.threshold:.2f}."
     )
-    if not objects:
+    if count:
+        (log.info if json else print)(_plain(f"In all: {_words(tally.objects)}"))
+    if not tally.objects:
         log.warning(
-            f"Nothing was detected: the best score was {best:.3f}, and the threshold is "
-            f"{threshold:.3f}. Lower it with --conf."
+            f"Nothing was detected: the best score was {tally.best:.3f}, and the threshold is "
+            f"{policy.threshold:.3f}. Lower it with --conf."
         )
     if results:
-        kept = f" {results.renamed:,} took a numbered name, as theirs was in use." * bool(
-            results.renamed
+        kept = f" {results.renamed:,} took a numbered name, as theirs was in use."
+        log.info(f"The results are in {results.folder}.{kept * bool(results.renamed)}")
+
+
+@dataclass
+class _Tally:
+    pictures: int = 0
+    frames: int = 0
+    best: float = 0
+    objects: Counter[str] = field(default_factory=Counter)
+    started: float = field(default_factory=time.monotonic)
+
+    def add(self, prediction: "Prediction") -> Counter[str]:
+        own = Counter(prediction.detections.names)
+        self.objects += own
+        self.pictures += prediction.frame is None
+        self.frames += prediction.frame is not None
+        self.best = max(self.best, prediction.best_score)
+        return own
+
+    def __str__(self) -> str:
+        from onelook.core.units import count
+
+        seen = [
+            count(n, noun) for n, noun in ((self.pictures, "picture"), (self.frames, "frame")) if n
+        ]
+        return f"{count(self.objects.total(), 'object')} in {' and '.join(seen)}"
+
+
+def _print(prediction: "Prediction", objects: Counter[str], json: bool, count: bool) -> None:
+    if json:
+        print(
+            dumps(prediction.to_json() | ({"counts": objects} if count else {})),
+            flush=bool(prediction.frame),
         )
-        log.info(f"The drawn pictures are in {results.folder}.{kept}")
+    elif count or not prediction.frame:
+        frame = f", frame {prediction.frame.number}" if prediction.frame else ""
+        print(_plain(f"{prediction.source!s}{frame}: {_words(objects)}"))
+
+
+def _words(objects: Counter[str]) -> str:
+    return ", ".join(f"{n} {name}" for name, n in objects.most_common()) or "nothing"
+
+
+def _plain(text: str) -> str:
+    from onelook.api.console import printable
+
+    return printable(text)

@@ -31,7 +31,8 @@ def unknown(what: str, name: str, known: Iterable[str]) -> OnelookError:
     choices = list(known)
     close = get_close_matches(name, choices, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
-    return OnelookError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(choices)}.")
+    every = f" Choose from: {', '.join(choices)}." if len(choices) <= 30 else ""
+    return OnelookError(f"Unknown {what} {name!r}.{hint}{every}")
 
 
 def require_extra(job: str, extra: str, *modules: str) -> None:

@@ -1,5 +1,6 @@
 """Reading text in any usual encoding, and writing without losing anything."""
 
+import errno
 import io
 import itertools
 import json
@@ -66,17 +67,38 @@ def cache_folder(name: str) -> Path:
     return Path(root).expanduser() / name
 
 
-def write_atomic(path: Path, content: bytes | str) -> None:
-    """Write all of `content` or, if interrupted, leave `path` as it was. Text is UTF-8."""
+def write_atomic(path: Path, content: bytes | str, durable: bool = False) -> None:
+    """Write all of `content` or, if interrupted, leave `path` as it was. Text is UTF-8.
+
+    With `durable` that holds through a power cut too, at the cost of waiting for the disk.
+    """
+    with replacing(path) as partial, partial.open("wb") as file:
+        file.write(content.encode("utf-8", "replace") if isinstance(content, str) else content)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+@contextmanager
+def replacing(path: Path, keep_part: bool = False) -> Iterator[Path]:
+    """A hidden file to write, which then takes the place of `path`.
+
+    `keep_part` is for a writer that leaves a sound file even when it is stopped early.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(6)}.partial")
     try:
-        partial.write_bytes(
-            content.encode("utf-8", "replace") if isinstance(content, str) else content
-        )
-        partial.replace(path)
+        yield partial
+        keep_part = True
+    except OSError as error:
+        keep_part = keep_part and error.errno != errno.ENOSPC  # which leaves nothing sound
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        try:
+            if keep_part and partial.exists():
+                partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -95,7 +117,9 @@ def fresh_folder(chosen: PathLike | None, default_name: str) -> Path:
     if chosen is None:
         return next(p for p in numbered(Path("runs", default_name)) if not p.exists())
     folder = Path(chosen)
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (
+        not folder.is_dir() or any(p.suffix != ".partial" for p in folder.iterdir())
+    ):
         raise OnelookError(
             f"{folder} already exists, and nothing in it is overwritten. "
             "Give --out a new or empty folder."

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -19,7 +19,7 @@ def cores() -> int:
 
 def ordered_map(
     work: Callable[[T], R], items: Iterable[T], workers: int | None = None
-) -> Iterator[R]:
+) -> Generator[R]:
     """Like `map`, on threads, and only a few items ahead so that memory stays flat."""
     workers = workers or min(cores(), 16)
     pool = ThreadPoolExecutor(workers)

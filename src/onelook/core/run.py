@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from onelook.core.errors import OnelookError, check_version
-from onelook.core.files import write_json
+from onelook.core.files import write_atomic, write_json
 
 VERSION = 1  # of events.jsonl and split.json
 EVENTS = "events.jsonl"
@@ -25,11 +25,34 @@ class Run:
     folder: Path
 
     @classmethod
-    def create(cls, folder: Path) -> "Run":
+    def create(cls, folder: Path, config: str) -> "Run":
         """Claim a folder, which two runs started together cannot both do."""
-        folder.mkdir(parents=True, exist_ok=True)
+        run = cls(folder)
+        if not run.config.exists():
+            write_atomic(run.config, config)  # first, so that even now a killed run can resume
         (folder / EVENTS).touch(exist_ok=False)
-        return cls(folder)
+        return run
+
+    @classmethod
+    def weights_of(cls, model: Path) -> Path | None:
+        """The weights, if `model` is a run's folder, its model file or such weights themselves."""
+        run = cls(model.parent if model.suffix == ".onnx" else model)
+        weights = model if model.suffix == ".safetensors" else run.weights
+        return weights if weights.is_file() else None
+
+    @property
+    def config(self) -> Path:
+        return self.folder / "config.yaml"
+
+    @property
+    def checkpoint(self) -> Path:
+        """There only while the run is unfinished."""
+        return self.folder / "checkpoint.safetensors"
+
+    @property
+    def is_finished(self) -> bool:
+        kinds = [event["event"] for event in self.events()]
+        return "finish" in kinds and "interrupted" not in kinds
 
     @property
     def model(self) -> Path:
@@ -46,6 +69,12 @@ class Run:
     def record(self, event: Event) -> None:
         with (self.folder / EVENTS).open("a", encoding="utf-8", errors="replace") as file:
             file.write(json.dumps(event, ensure_ascii=False) + "\n")
+
+    def rewind(self, events: int) -> None:
+        """Forget all but the first events: the work after a checkpoint is done again."""
+        path = self.folder / EVENTS
+        lines = path.read_bytes().splitlines(keepends=True) if path.exists() else []
+        write_atomic(path, b"".join(lines[:events]))
 
     def events(self) -> list[Event]:
         """Everything recorded so far. A last line that is still being written is left out."""

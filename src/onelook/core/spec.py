@@ -10,7 +10,7 @@ from onelook.core.units import SIDES
 
 METADATA_KEY = "onelook"
 VERSION = 1
-_MODES = ("stretch", "letterbox", "rectangle")
+_MODES = ("stretch", "letterbox", "rectangle", "short")
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,8 @@ class Sizing:
 
     size: Size
     # "stretch" fills `size`; "letterbox" keeps the shape and pads to `size`;
-    # "rectangle" keeps the shape and pads only to the next multiple of `stride`.
+    # "rectangle" keeps the shape and pads only to the next multiple of `stride`;
+    # "short" gives the shorter side the first number, unless the longer would pass the second.
     mode: str = "rectangle"
     stride: int = 32
     pad: int = 114
@@ -39,6 +40,8 @@ class Sizing:
     def but(self, size: Size | None = None, mode: str | None = None, **changes: Any) -> Self:
         """With a user's choices, if the network can take them."""
         size, mode = size or self.size, mode or self.mode
+        if mode == "short" and size[0] == size[1]:  # one number is for the shorter side
+            size = (size[0], min(SIDES[-1], round(size[0] * self.size[1] / self.size[0])))
         if mode not in _MODES:
             raise unknown("--resize", mode, _MODES)
         if self.fixed and (size != self.size or mode == "rectangle"):
@@ -46,7 +49,7 @@ class Sizing:
                 f"This network takes only {self.size[0]}x{self.size[1]} inputs, as its last "
                 "layers are sized for them. Choose another --size when you train it."
             )
-        if mode != "rectangle" and any(side % self.stride for side in size):
+        if mode in ("stretch", "letterbox") and any(side % self.stride for side in size):
             near = (max(1, round(side / self.stride)) * self.stride for side in size)
             raise OnelookError(
                 f"The sides of this network's input must be multiples of {self.stride}. "
@@ -67,6 +70,8 @@ class ModelSpec:
     bf16_safe: bool = True  # false if bf16 moved the results when the file was checked
     nms_distance: float | None = None  # DIoU-NMS takes (d²/c²) to this power off the IoU
     parents: tuple[int, ...] | None = None  # of each class in a tree; -1 for a root
+    batch: int | None = None  # the only size of batch that the graph takes, if it has one
+    int8: bool = False
 
     def to_json(self) -> str:
         return json.dumps({"version": VERSION, **asdict(self)}, ensure_ascii=False)
@@ -80,6 +85,8 @@ class ModelSpec:
             classes, parents = tuple(map(str, fields["classes"])), fields.get("parents")
             if parents and not all(-1 <= parents[i] < i for i in range(len(classes))):
                 raise ValueError("the classes form no tree")
+            if fields.get("batch") not in (None, *range(1, 1025)):
+                raise ValueError("impossible batch")
             tree = tuple(parents) if parents else None
             return cls(**fields | {"classes": classes, "sizing": sizing, "parents": tree})
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

@@ -46,6 +46,32 @@ def parse_range(value: str | float, option: str, least: float, most: float) -> t
     return float(match[1]), float(match[2] or match[1])
 
 
+def parse_bytes(text: str) -> int:
+    """From `500MB`, `1.5GB` or `0`."""
+    if not (match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([kmg])i?b?|0", text.strip().lower())):
+        raise OnelookError(f"{text!r} is not an amount of memory. Give it as 500MB, 2GB or 0.")
+    return round(float(match[1]) * 1024 ** " kmg".index(match[2])) if match[1] else 0
+
+
+def parse_gains(text: str) -> dict[str, float]:
+    """From `box=2,class=0.5`."""
+    matches = [
+        re.fullmatch(r"(\w+)=(\d*\.?\d+)", "".join(part.split()))
+        for part in text.split(",")
+        if part
+    ]
+    if not all(matches):
+        raise OnelookError(f"--gains is {text}. Give terms and factors, such as box=2,class=0.5.")
+    return {match[1]: float(match[2]) for match in matches if match}
+
+
+def parse_shares(text: str) -> list[float]:
+    """From `0.8,0.9`."""
+    if not re.fullmatch(r"0?\.\d+(, ?0?\.\d+)*", text):
+        raise OnelookError(f"--steps is {text}. Give shares of the run, such as 0.8,0.9.")
+    return [float(part) for part in text.split(",")]
+
+
 def check_seed(seed: int) -> int:
     if not 0 <= seed < 2**63:
         raise OnelookError(f"--seed is {seed}. Give a whole number from 0.")

@@ -166,7 +166,9 @@ class Collector:
     def _truths(self, items: Sequence[_Labelled]) -> tuple[tuple[str, ...], list[Detections]]:
         """The classes, and each picture's boxes as views of one table, which is quick to build."""
         boxes = [box for item in items for box in item.boxes]
-        names, corners, difficult, crowd, areas = zip(*boxes, strict=True) if boxes else ((),) * 5
+        names, corners, difficult, crowd, areas, _ = (
+            zip(*boxes, strict=True) if boxes else ((),) * 6
+        )
         files = {box[0]: item.file for item in reversed(items) for box in item.boxes}
         classes = self._naming.classes(Counter(names), {k: v.relative for k, v in files.items()})
         position = {name: label for label, name in enumerate(classes)}

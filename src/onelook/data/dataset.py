@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from onelook.core.boxes import Size
@@ -12,6 +12,7 @@ from onelook.core.units import count
 from onelook.data.problems import Problem, summarise
 
 SPLITS = ("train", "val", "test")
+ONE_CLASS = ("object",)  # of a model that was trained with --single-class
 SPLIT_SPELLINGS = {
     **dict.fromkeys(("train", "training", "训练", "训练集"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "验证", "验证集"), "val"),
@@ -82,6 +83,13 @@ class Dataset:
             )
         return samples
 
+    def as_one_class(self) -> "Dataset":
+        def merged(truth: Detections) -> Detections:
+            return replace(truth, labels=0 * truth.labels, classes=ONE_CLASS)
+
+        samples = tuple(replace(sample, truth=merged(sample.truth)) for sample in self.samples)
+        return replace(self, classes=ONE_CLASS, samples=samples, class_ids={})
+
     def require_boxes(self) -> None:
         if not any(len(sample.truth) for sample in self.samples):
             raise DataError(
@@ -108,3 +116,9 @@ class Dataset:
     def account(self) -> str:
         """In a few lines: what was read, and what became of the rest."""
         return "\n".join([self.headline(), *summarise(self.problems)])
+
+
+def spaced(samples: list[Sample], most: int) -> list[Sample]:
+    """At most so many, evenly from first to last."""
+    taken = min(most, len(samples))
+    return [samples[i * len(samples) // taken] for i in range(taken)]

@@ -12,10 +12,7 @@ from onelook.core.errors import DataError
 from onelook.core.files import PathLike
 from onelook.core.units import count
 from onelook.data.class_lists import (
-    ClassList,
     given_classes,
-    may_be_class_list,
-    read_class_list,
 )
 from onelook.data.collector import Collector
 from onelook.data.dataset import Dataset
@@ -23,12 +20,11 @@ from onelook.data.document import Document
 from onelook.data.folder import SPLIT_MARK, Entry, Folder
 from onelook.data.formats import FORMATS
 from onelook.data.given_splits import CONFIG_SUFFIXES
-from onelook.data.names import parts, place, split_of_folder
+from onelook.data.names import parts, place
 from onelook.data.naming import Naming
 from onelook.data.problems import Problem, summarise
+from onelook.data.roles import LABEL_SUFFIXES, sort_files
 from onelook.data.split_lists import read_split
-
-_LABEL_SUFFIXES = tuple({label_format.suffix for label_format in FORMATS})
 
 
 def load_dataset(
@@ -69,7 +65,7 @@ def _load(
     folder = Folder(_root(path, images), Path(images).expanduser() if images else None)
     index = next((e for e in folder.others if _same(e, path)), None) if path.is_file() else None
     problems: list[Problem] = []
-    class_lists, configs, files = _sort_files(folder, index, encoding, problems)
+    class_lists, configs, files = sort_files(folder, index, encoding, problems)
     collector = Collector(
         folder, Naming(folder, class_lists, wanted, problems), need_pictures, problems
     )
@@ -104,7 +100,7 @@ def _read_files(
 def _check(path: Path, images: PathLike | None, encoding: str | None) -> None:
     if not path.exists():
         raise DataError(f"{path}: no such folder. Give the folder of pictures and their labels.")
-    if path.is_file() and not path.name.lower().endswith(_LABEL_SUFFIXES + CONFIG_SUFFIXES):
+    if path.is_file() and not path.name.lower().endswith(LABEL_SUFFIXES + CONFIG_SUFFIXES):
         raise DataError(f"{path} is not a dataset. Give a folder, unpacked, or its index file.")
     if path.is_file() and (path.parent / SPLIT_MARK).exists():
         raise DataError(f"{path} is part of a split. Give its folder, {path.parent}.")
@@ -141,48 +137,6 @@ def _root(path: Path, images: PathLike | None) -> Path:
 
 def _same(entry: Entry, path: Path) -> bool:
     return entry.name.lower() == path.name.lower() and path.samefile(entry.path)
-
-
-def _sort_files(
-    folder: Folder, index: Entry | None, encoding: str | None, problems: list[Problem]
-) -> tuple[list[ClassList], list[Document], list[Entry]]:
-    """Class lists, configuration files, and files that may hold labels."""
-    class_lists, configs, files = [], [], []
-    # One split of a dataset, given alone, has its class list in the folder above.
-    above = folder.root.absolute().parent.glob("*") if split_of_folder(folder.root.name) else ()
-    outside = [Entry(str(p), "..", p.name) for p in sorted(above) if may_be_class_list(p.name)]
-    for entry in folder.others + outside:
-        is_config = entry.name.lower().endswith(CONFIG_SUFFIXES)
-        if not is_config and (not may_be_class_list(entry.name) or _is_label(entry, folder)):
-            if entry.name.lower().endswith(_LABEL_SUFFIXES):
-                files.append(entry)
-            continue
-        document = Document(entry, encoding)
-        try:
-            names = read_class_list(document) if document.suffix != ".data" else []
-            if is_config and document.text and entry not in outside:
-                configs.append(document)
-        except DataError as error:
-            problems.append(Problem(entry.relative, "unreadable-file", "skipped", str(error)))
-            continue
-        if names:
-            class_lists.append(ClassList(entry, names))
-    if index and index.name.lower().endswith(CONFIG_SUFFIXES):
-        configs = [config for config in configs if config.entry == index]
-    # A Darknet folder has many `.names` files, and its `.data` file says which is meant.
-    named = {
-        parts(line.partition("=")[2].strip())[1]
-        for c in configs
-        if c.suffix == ".data"
-        for _, line in c.lines
-        if line.startswith("names")
-    }
-    meant = [item for item in class_lists if item.entry == index or item.entry.name in named]
-    return meant or class_lists, configs, files
-
-
-def _is_label(entry: Entry, folder: Folder) -> bool:
-    return entry.name.lower().endswith(".txt") and folder.has_picture(entry.name[:-4])
 
 
 def _read_labels(document: Document, collector: Collector) -> bool:

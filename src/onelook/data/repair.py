@@ -12,7 +12,8 @@ from onelook.media.pictures import UPRIGHT, picture_turn
 
 Corners = tuple[float, float, float, float]
 Parsed = tuple[str, Corners] | BadRow
-Box = tuple[str, Corners, bool, bool, float | None]  # name, corners, difficult, crowd, area
+# Name, corners, difficult, crowd, area, and its place among the record's rows.
+Box = tuple[str, Corners, bool, bool, float | None, int]
 Report = Callable[[str, Action, str, int | None, int], None]  # kind, action, detail, line, boxes
 _MOST_UNNAMED = 10_000  # class ids, where no list says how many there are
 _ROUNDING = 0.5  # pixels; so small an overhang is clipped without a word
@@ -29,7 +30,7 @@ def repair(
     move, wanted = _mapping(record, rows, picture, size, report), naming.wanted
     boxes: dict[tuple[str, Corners], Box] = {}
     understood = not record.rows
-    for row, parsed in zip(record.rows, rows, strict=True):
+    for position, (row, parsed) in enumerate(zip(record.rows, rows, strict=True)):
         if isinstance(parsed, BadRow):
             report(parsed.kind, "dropped", parsed.detail, row.line, 1)
             continue
@@ -51,6 +52,7 @@ def repair(
                 row.difficult,
                 row.crowd,
                 None if move else row.area,
+                position,
             )
     return list(boxes.values()) if understood else None
 

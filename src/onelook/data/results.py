@@ -59,19 +59,31 @@ def read_results(path: Path, dataset: Dataset, scored: Sequence[Sample]) -> Resu
 def _coco_rows(path: Path, dataset: Dataset, scored: Sequence[Sample]) -> Iterator[_Row]:
     names = {id_: name for name, id_ in category_ids(dataset).items()}
     by_id = _by_id(dataset.samples) | _by_id(scored)
+    by_name = defaultdict(list)
+    for sample in dataset.samples:
+        by_name[sample.name.rpartition("/")[2]].append(sample)
     try:
         for item in Document.at(path).json:
             x, y, width, height = map(float, item["bbox"])
             numbers = (float(item["score"]), x, y, x + width, y + height)
             category, samples = int(item["category_id"]), by_id.get(_id(item["image_id"]), [])
-            if category == 0 and 0 not in names:
+            if "file_name" in item:  # `predict` adds the names, as it cannot know a dataset's ids
+                file = f"/{item['file_name']}"
+                samples = [
+                    s for s in by_name[file.rpartition("/")[2]] if f"/{s.name}".endswith(file)
+                ] or samples
+            if category == 0 and 0 not in names and "category_name" not in item:
                 raise DataError(f"category_id 0 is used, but the dataset's ids are {names}")
             if len(samples) > 1:
                 raise DataError(f"several pictures have the id {item['image_id']}; give --split")
             if not math.isfinite(sum(numbers)):
                 raise ValueError(f"{numbers} are not all numbers")
             picture = samples[0] if samples else str(item["image_id"])
-            yield picture, names.get(category, f"category {category}"), numbers
+            yield (
+                picture,
+                str(item.get("category_name") or names.get(category, f"category {category}")),
+                numbers,
+            )
     except DataError as error:
         raise DataError(f"{path}: {error}") from error
     except (KeyError, TypeError, ValueError) as error:

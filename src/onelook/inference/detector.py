@@ -2,46 +2,59 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
 
 from onelook.core.boxes import Size
 from onelook.core.detections import Detections
 from onelook.core.errors import ModelError, OnelookError, PictureError, unknown
 from onelook.core.files import PathLike
+from onelook.core.options import DetectOptions
 from onelook.core.parallel import cores, ordered_map
 from onelook.core.run import Run
-from onelook.core.spec import ModelSpec
 from onelook.core.units import parse_size
-from onelook.inference.locate import open_model
+from onelook.inference import tiles
+from onelook.inference.locate import DEFAULT_MODEL, open_model
 from onelook.inference.model_file import ModelFile
-from onelook.inference.postprocess import postprocess
+from onelook.inference.postprocess import Policy, postprocess
 from onelook.inference.runtimes import open_runtime
-from onelook.media.pictures import Source, attempt
+from onelook.media.pictures import Source, attempt, read_picture
 from onelook.media.resize import prepare
-from onelook.media.sources import find_pictures
+from onelook.media.sources import find_pictures, is_video
 
-MOST_DETECTIONS = 1000  # a picture
+if TYPE_CHECKING:
+    from onelook.media.video import Frame, Video
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """What was found in one picture of many."""
+    """What was found in one picture of many, or in a frame."""
 
     source: Source
     size: Size  # of the upright picture
     detections: Detections
     best_score: float  # of any candidate, even below the threshold
+    frame: "Frame | None" = None
+
+    @property
+    def pixels(self) -> np.ndarray:
+        """(H, W, 3) RGB. A picture is read again for this."""
+        return self.frame.pixels if self.frame else read_picture(self.source).pixels
 
     def to_json(self) -> dict[str, Any]:
+        named = isinstance(self.source, str | os.PathLike)
         return {
-            "source": os.fspath(self.source)
-            if isinstance(self.source, str | os.PathLike)
-            else None,
-            "frame": None,
+            "source": str(self.source) if named else None,
+            "frame": self.frame.number if self.frame else None,
+            **({"seconds": round(self.frame.seconds, 4)} if self.frame else {}),
             "width": self.size[0],
             "height": self.size[1],
             "detections": self.detections.to_json(),
@@ -52,12 +65,18 @@ def warn(error: PictureError) -> None:
     logging.getLogger("onelook").warning("Skipped %s", error)
 
 
-class Detector:
-    """Finds objects in pictures. One detector may be used from many threads."""
+def on_all_cores(work: Callable[[T], R], items: Iterable[T]) -> Generator[R]:
+    """Spare threads read and write pictures while every core runs the network."""
+    return ordered_map(work, items, 2 * min(cores(), 8))
 
-    def __init__(
-        self, model: ModelFile, runtime: str = "openvino", precision: str = "auto"
-    ) -> None:
+
+class Detector:
+    """Finds objects in pictures. One detector may be used from many threads.
+
+    Its calls take the options of `DetectOptions`: `conf`, `iou`, `classes`, `tile` and so on.
+    """
+
+    def __init__(self, model: ModelFile, runtime: str = "auto", precision: str = "auto") -> None:
         self.model = model
         with self._explained():
             self.runtime = open_runtime(runtime, model, precision)
@@ -65,7 +84,7 @@ class Detector:
     @classmethod
     def load(
         cls,
-        model: PathLike | Run,
+        model: PathLike | Run | None = None,
         *,
         weights: PathLike | None = None,
         names: PathLike | None = None,
@@ -73,14 +92,15 @@ class Detector:
         resize: str | None = None,
         nms: str | None = None,
         full_decode: bool = False,
-        runtime: str = "openvino",
+        runtime: str = "auto",
         precision: str = "auto",
     ) -> "Detector":
-        """Load a run folder, a model file, a Darknet file or a name in the catalogue.
+        """Load a run, a model file, a Darknet file, a name in the catalogue or `hf:OWNER/NAME`.
 
-        The options are those of `RuntimeOptions`.
+        Without one, it finds everyday objects. The options are those of `RuntimeOptions`.
         """
-        file = open_model(model.model if isinstance(model, Run) else model, weights, names)
+        model = model.model if isinstance(model, Run) else DEFAULT_MODEL if model is None else model
+        file = open_model(model, weights, names)
         own, wanted = file.spec, None if size is None else parse_size(size)
         distances = {None: own.nms_distance, "iou": None, "diou": own.nms_distance or 0.6}
         if nms not in distances:
@@ -98,40 +118,78 @@ class Detector:
         """The default for `conf`: the score with the best F1 on the validation pictures."""
         return self.model.spec.threshold
 
-    def __call__(
-        self,
-        source: Source,
-        *,
-        conf: float | None = None,
-        iou: float | None = None,
-        limit: int = MOST_DETECTIONS,
-    ) -> Detections:
+    def __call__(self, source: Source, **options: Any) -> Detections:
         """Detect in one picture: a path, a file's bytes, a PIL image or an RGB array."""
-        return self._predict(source, self._spec(conf, iou), limit, crowded=False).detections
+        return self.predict(source, self.policy(**options), crowded=False).detections
 
     def stream(
         self,
         sources: PathLike | Iterable[Source],
         *,
-        conf: float | None = None,
-        iou: float | None = None,
-        limit: int = MOST_DETECTIONS,
         on_error: Callable[[PictureError], None] = warn,
+        **options: Any,
     ) -> Iterator[Prediction]:
-        """Detect in a folder, a glob or any pictures, in order and on all cores.
+        """Detect in a folder, a glob, a video or any pictures, in order and on all cores.
 
         A picture that cannot be read goes to `on_error`, and the rest go on.
         """
-        pictures = find_pictures([sources]) if isinstance(sources, str | os.PathLike) else sources
-        spec = self._spec(conf, iou)
-        crowded = not isinstance(pictures, Sized) or len(pictures) > 1
-        predict = partial(self._predict, spec=spec, limit=limit, crowded=crowded)
-        # Spare threads read the next pictures while every core runs the network.
-        for outcome in ordered_map(partial(attempt, predict), pictures, 2 * min(cores(), 8)):
+        if isinstance(sources, str | os.PathLike):
+            if is_video(os.fspath(sources)):
+                yield from self.video(sources, **options)
+                return
+            sources = find_pictures([sources])
+        crowded = not isinstance(sources, Sized) or len(sources) > 1
+        predict = partial(self.predict, policy=self.policy(**options), crowded=crowded)
+        for outcome in on_all_cores(partial(attempt, predict), sources):
             if isinstance(outcome, PictureError):
                 on_error(outcome)
             else:
                 yield outcome
+
+    def video(self, source: PathLike | int, **options: Any) -> Iterator[Prediction]:
+        """Detect in each frame of a file, or in the latest of a camera (its index) or a stream."""
+        from onelook.media.video import Video
+
+        return self.watch(Video(str(source)), self.policy(**options), lambda found: found)
+
+    def watch(
+        self, video: "Video", policy: Policy, then: Callable[[Prediction], R]
+    ) -> Generator[R]:
+        """`then` is called on the thread that found the frame's objects, to draw them perhaps."""
+
+        def work(frame: "Frame") -> R:
+            found = self.predict(frame.pixels, policy, crowded=not video.live)
+            return then(replace(found, source=video.name, frame=frame))
+
+        if video.live:  # working ahead would show old frames
+            return (work(frame) for frame in video)
+        return on_all_cores(work, video)
+
+    def policy(self, **options: Any) -> Policy:
+        return Policy.of(self.model.spec, DetectOptions.named(options))
+
+    def predict(self, source: Source, policy: Policy, crowded: bool) -> Prediction:
+        """`crowded` says that other pictures are in flight, so that this one keeps to one core."""
+        if not (policy.options.tile or policy.options.tile_size):
+            return self._whole(source, policy, crowded)
+        picture = read_picture(source)
+
+        def within(tile: tiles.Tile) -> tuple[Detections, float]:
+            found = self._whole(picture.pixels[tile[1] : tile[3], tile[0] : tile[2]], policy, True)
+            return tiles.uncut(found.detections, tile, picture.size), found.best_score
+
+        side = policy.options.tile_size or min(self.model.spec.sizing.size)
+        each = (map if crowded else on_all_cores)(within, tiles.tiles(picture.size, side))
+        parts, scores = zip(*each, strict=True)
+        return Prediction(source, picture.size, policy.suppress(tiles.joined(parts)), max(scores))
+
+    def _whole(self, source: Source, policy: Policy, crowded: bool) -> Prediction:
+        prepared = prepare(source, self.model.spec.sizing)
+        with self._explained():
+            candidates = self.runtime.run(prepared.pixels, crowded)
+        found = postprocess(candidates, prepared, policy)
+        best = found.confidence[0] if len(found) else candidates.scores.max()
+        return Prediction(source, prepared.source_size, found, float(best))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -145,18 +203,3 @@ class Detector:
                 f"{self.model.path or 'The model'} cannot run: {cause}\n"
                 "Copy the file again, or try the other --runtime."
             ) from error
-
-    def _spec(self, conf: float | None, iou: float | None) -> ModelSpec:
-        spec = self.model.spec
-        for name, value in (("conf", conf), ("iou", iou)):
-            if value is not None and not 0 <= value <= 1:
-                raise OnelookError(f"{name} is {value}, but runs from 0 to 1: for instance 0.5.")
-        spec = spec if conf is None else replace(spec, threshold=conf)
-        return spec if iou is None else replace(spec, nms_iou=iou)
-
-    def _predict(self, source: Source, spec: ModelSpec, limit: int, crowded: bool) -> Prediction:
-        prepared = prepare(source, spec.sizing)
-        with self._explained():
-            candidates = self.runtime.run(prepared.pixels, crowded)
-        found = postprocess(candidates, prepared, spec, limit)
-        return Prediction(source, prepared.source_size, found, float(candidates.scores.max()))

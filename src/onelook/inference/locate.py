@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import onelook
 from onelook.core.catalogue import CATALOGUE
@@ -15,12 +16,13 @@ from onelook.darknet.model import DarknetModel, find_model, is_darknet
 from onelook.inference.model_file import ModelFile
 
 log = logging.getLogger("onelook")
+DEFAULT_MODEL = "hf:facebook/detr-resnet-50@1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
 
 
 def open_model(
     model: PathLike, weights: PathLike | None = None, names: PathLike | None = None
 ) -> ModelFile:
-    """A run folder, a model file, a Darknet file or a name in the catalogue."""
+    """A run folder, a model file, a Darknet file, a name in the catalogue or `hf:OWNER/NAME`."""
     model = os.fspath(model)
     is_run = os.path.isfile(os.path.join(model, "model.onnx"))  # a run may bear a model's name
     if is_darknet(model) and not is_run:
@@ -32,7 +34,27 @@ def open_model(
         )
     if weights or names:
         raise ModelError(f"--weights and --names are for Darknet models; {model} holds its own.")
-    return ModelFile.read(model)
+    return _from_hub(model[3:]) if model.startswith("hf:") else ModelFile.read(model)
+
+
+def _from_hub(name: str) -> ModelFile:
+    """`OWNER/NAME`, perhaps with `@REVISION`, or a folder. The hub is asked only the first time."""
+    folder = Path(name).expanduser()
+    repository, _, revision = (
+        (str(folder.resolve()), "", "") if folder.is_dir() else name.partition("@")
+    )
+    stamps = [
+        (file.name, file.stat().st_size, file.stat().st_mtime_ns)
+        for file in sorted(folder.glob("*"))
+    ]
+
+    def convert() -> ModelFile:
+        require_extra(f"Converting {repository}", "train", "transformers")
+        from onelook.models.hub_detector import convert
+
+        return convert(repository, revision or None)
+
+    return _converted(repository, (revision, stamps), convert)
 
 
 def _darknet(model: DarknetModel, names: PathLike | None) -> ModelFile:

@@ -1,19 +1,60 @@
 """From a network's candidates to detections, for every runtime and for training."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from onelook.core.boxes import sides
 from onelook.core.detections import Detections
+from onelook.core.errors import OnelookError, unknown
+from onelook.core.options import DetectOptions
 from onelook.core.spec import ModelSpec
 from onelook.data.dataset import Sample
 from onelook.inference.model_file import Candidates
 from onelook.inference.nms import nms
 from onelook.media.resize import Input
+from onelook.metrics.class_match import inherited, match_classes
 
 SCORING_THRESHOLD = 0.001  # AP needs the whole precision-recall curve
 _CANDIDATES_EACH = 10  # taken into NMS for each detection allowed out of it
+_USUAL_IOU = 0.5  # where NMS is asked of a model that has none
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """Which candidates become detections: a model's own rules, with a user's choices."""
+
+    classes: tuple[str, ...]
+    threshold: float
+    iou: float | None
+    distance: float | None
+    options: DetectOptions
+    wanted: np.ndarray | None  # (C,) bool
+
+    @classmethod
+    def of(cls, spec: ModelSpec, options: DetectOptions) -> Self:
+        for name, value in (("conf", options.conf), ("iou", options.iou)):
+            if value is not None and not 0 <= value <= 1:
+                raise OnelookError(f"{name} is {value}, but runs from 0 to 1: for instance 0.5.")
+        if options.limit < 1 or (options.tile_size or 32) < 32:
+            raise OnelookError("--limit must be 1 or more, and --tile-size 32 or more.")
+        threshold = spec.threshold if options.conf is None else options.conf
+        iou = spec.nms_iou if options.iou is None else options.iou
+        if iou is None and (options.agnostic or options.tile or options.tile_size):
+            iou = _USUAL_IOU
+        wanted = None if options.classes is None else _wanted(options.classes, spec)
+        return cls(spec.classes, threshold, iou, spec.nms_distance, options, wanted)
+
+    def suppress(self, found: Detections) -> Detections:
+        """Of detections given best first."""
+        limit = self.options.limit
+        if self.iou is None or len(found) < 2:
+            return found[:limit]
+        groups = 0 * found.labels if self.options.agnostic else found.labels
+        return found[nms(found.boxes, groups, self.iou, limit, self.distance)[:limit]]
 
 
 def scoring_limit(samples: Sequence[Sample]) -> int:
@@ -21,19 +62,38 @@ def scoring_limit(samples: Sequence[Sample]) -> int:
     return max(300, 2 * max(len(sample.truth) for sample in samples))
 
 
-def postprocess(candidates: Candidates, source: Input, spec: ModelSpec, limit: int) -> Detections:
-    """At most `limit` detections in source pixels, best first. A box may have several classes."""
-    flat = candidates.scores.ravel()
-    picked = np.flatnonzero(flat >= spec.threshold)
-    if len(picked) > (most := limit * _CANDIDATES_EACH):
-        picked = picked[np.argpartition(-flat[picked], most)[:most]]
-    picked = picked[np.argsort(-flat[picked], kind="stable")]
-    rows, labels = np.divmod(picked, candidates.scores.shape[1])
+def postprocess(candidates: Candidates, source: Input, policy: Policy) -> Detections:
+    """Detections in source pixels, best first."""
+    scores = candidates.scores
+    picked = np.flatnonzero(scores.ravel() >= policy.threshold)
+    rows, labels = np.divmod(picked, scores.shape[1])
+    if policy.options.best_class:
+        best = labels == scores.argmax(1)[rows]
+        picked, rows, labels = picked[best], rows[best], labels[best]
     labels = labels if candidates.labels is None else candidates.labels[rows]
-    whole = candidates.boxes[rows]
-    boxes = source.to_source(whole)
-    keep = np.flatnonzero((sides(boxes) > 0).all(1))  # a box in the padding has no area left
-    if spec.nms_iou is not None:
-        keep = keep[nms(boxes[keep], labels[keep], spec.nms_iou, limit, spec.nms_distance)]
-    keep = keep[:limit]
-    return Detections(boxes[keep], labels[keep], spec.classes, flat[picked[keep]])
+    chances = scores.ravel()[picked]
+    order = np.arange(len(rows)) if policy.wanted is None else np.flatnonzero(policy.wanted[labels])
+    if len(order) > (most := policy.options.limit * _CANDIDATES_EACH):
+        order = order[np.argpartition(-chances[order], most)[:most]]
+    order = order[np.argsort(-chances[order], kind="stable")]
+    boxes = source.to_source(candidates.boxes[rows[order]])
+    seen = (sides(boxes) > 0).all(1)  # a box in the padding has no area left
+    return policy.suppress(
+        Detections(boxes[seen], labels[order[seen]], policy.classes, chances[order[seen]])
+    )
+
+
+def _wanted(given: str | Sequence[str], spec: ModelSpec) -> np.ndarray:
+    whole = (
+        [given]
+        if given in spec.classes
+        else re.split("[,，]", given)
+        if isinstance(given, str)
+        else given
+    )
+    names = [str(name).strip() for name in whole]
+    lookup = match_classes(spec.classes, names, {})
+    for place, name in enumerate(names):
+        if place not in lookup and names.count(name) == 1:
+            raise unknown("class", name, dict.fromkeys(spec.classes))
+    return inherited(lookup, spec.parents) >= 0

@@ -36,53 +36,67 @@ def class_colour(label: int) -> Colour:
 
 def draw(source: Source, found: Detections) -> Image.Image:
     """A copy of the picture with each box, its class name and its score."""
+    picture = read_picture(source)
+    return Image.fromarray(painted(picture.pixels, found, picture.size))
+
+
+def painted(pixels: np.ndarray, found: Detections, size: geometry.Size | None = None) -> np.ndarray:
+    """The same for RGB pixels. `size` is that of their source, if they were reduced."""
     found = found[np.argsort(-found.confidence, kind="stable")]
     tags = [(name,) for name in found.names]
     scored = [(f"{n} {s:.2f}", n) for (n,), s in zip(tags, found.confidence, strict=True)]
     colours = [class_colour(label) for label in found.labels.tolist()]
-    return draw_boxes(
-        read_picture(source), found.boxes, colours, tags if found.scores is None else scored
-    )
+    picture = Picture(pixels, size or (pixels.shape[1], pixels.shape[0]))
+    return draw_boxes(picture, found.boxes, colours, tags if found.scores is None else scored)
 
 
 def draw_boxes(
     picture: Picture, boxes: np.ndarray, colours: Sequence[Colour], tags: Sequence[Sequence[str]]
-) -> Image.Image:
-    """Draw boxes given in source pixels, the most important first.
+) -> np.ndarray:
+    """A copy of the pixels with boxes given in source pixels, the most important first.
 
     Each box has wordings for its tag, longest first, and gets the first that finds room.
     """
-    image = Image.fromarray(picture.pixels)
-    pen = ImageDraw.Draw(image)
-    scale = np.divide(image.size, picture.size)
-    boxes = geometry.clip(boxes * np.tile(scale, 2), (image.width - 1, image.height - 1)).round()
-    unit = (image.width + image.height) / 1100  # 1 for 640×480
+    pixels, size = picture.pixels.copy(), (picture.pixels.shape[1], picture.pixels.shape[0])
+    corners = (
+        geometry.clip(boxes * np.tile(np.divide(size, picture.size), 2), size)
+        .round()
+        .astype(int)
+        .tolist()
+    )
+    unit = sum(size) / 1100  # 1 for 640×480
     line = max(1, round(2 * unit))
-    for box, colour in zip(boxes.tolist()[::-1], colours[::-1], strict=True):
-        pen.rectangle(box, outline=colour, width=line)
+    for (left, top, right, bottom), colour in zip(corners[::-1], colours[::-1], strict=True):
+        inside = pixels[top : bottom + 1, left : right + 1]
+        inside[:line] = inside[-line:] = inside[:, :line] = inside[:, -line:] = colour
 
     placed = np.zeros((0, 4))
     letter_size = max(10, round((11 if len(boxes) > 20 else 14) * unit))
-    for box, colour, wordings in zip(boxes.astype(int).tolist(), colours, tags, strict=True):
+    for box, colour, wordings in zip(corners, colours, tags, strict=True):
         for text in wordings:
-            mask = _lettering(text, letter_size)
-            if spot := _free_spot(box, mask.size, image.size, placed):
-                light = np.dot(colour, (0.299, 0.587, 0.114)) > 150
-                image.paste(colour, spot)
-                image.paste((0, 0, 0) if light else (255, 255, 255), spot, mask)
+            tag = _tag(text, letter_size, colour)
+            if spot := _free_spot(box, (tag.shape[1], tag.shape[0]), size, placed):
+                pixels[spot[1] : spot[3], spot[0] : spot[2]] = tag
                 placed = np.vstack([placed, spot])
                 break
-    return image
+    return pixels
+
+
+def paint_tag(pixels: np.ndarray, text: str) -> None:
+    """In the top left corner, in place."""
+    tag = _tag(text, 18, (0, 0, 0))[: pixels.shape[0], : pixels.shape[1]]
+    pixels[: tag.shape[0], : tag.shape[1]] = tag
 
 
 @lru_cache(maxsize=1024)
-def _lettering(text: str, size: int) -> Image.Image:
-    """A tag's text as a mask. Cached, as setting text costs more than all the other drawing."""
+def _tag(text: str, size: int, colour: Colour) -> np.ndarray:
+    """Cached, as setting text costs more than all the other drawing."""
     text = " ".join(text.split())[:60]
     font, margin = font_for(text.rstrip("0123456789."), size), round(size / 4)
-    mask = Image.new("L", (round(font.getlength(text)) + 2 * margin, round(size * 1.35)))
-    ImageDraw.Draw(mask).text((margin, size), text, fill=255, font=font, anchor="ls")
-    return mask
+    image = Image.new("RGB", (round(font.getlength(text)) + 2 * margin, round(size * 1.35)), colour)
+    ink = "black" if np.dot(colour, (0.299, 0.587, 0.114)) > 150 else "white"
+    ImageDraw.Draw(image).text((margin, size), text, fill=ink, font=font, anchor="ls")
+    return np.asarray(image)
 
 
 def _free_spot(

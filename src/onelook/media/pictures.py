@@ -4,7 +4,7 @@ import io
 import math
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -95,13 +95,17 @@ def read_rgba(path: PathLike) -> Image.Image:
         return Image.fromarray(_decode(image, None).pixels).convert("RGBA")
 
 
-def picture_size(path: str) -> Size:
-    """The upright size, from the header alone."""
-    with suppress(OSError), io.FileIO(path) as file:
+def picture_size(source: str | bytes) -> Size:
+    """The upright size of a file or of its bytes, from the header alone."""
+    name = source if isinstance(source, str) else "the picture"
+    with (
+        _explained(name),
+        io.FileIO(source) if isinstance(source, str) else io.BytesIO(source) as file,
+    ):
         if size := jpeg.plain_size(file.read(jpeg.HEAD)):
             return size
-    with _explained(path), Image.open(path, formats=_FORMATS) as image:
-        return _upright_size(image)
+        with Image.open(source if isinstance(source, str) else file, formats=_FORMATS) as image:
+            return _upright_size(image)
 
 
 def picture_turn(path: str) -> tuple[bool, bool, bool]:

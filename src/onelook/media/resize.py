@@ -29,6 +29,11 @@ def fitted_size(size: Size, sizing: Sizing) -> Size:
     """The size that a picture takes in the input, before padding."""
     if sizing.mode == "stretch":
         return sizing.size
+    if sizing.mode == "short":
+        # Stretched a little to the stride, so that a runtime meets few different shapes.
+        steps = min(sizing.size[0] / min(size), sizing.size[1] / max(size)) / sizing.stride
+        width, height = (max(1, round(side * steps)) * sizing.stride for side in size)
+        return width, height
     scale = min(sizing.size[0] / size[0], sizing.size[1] / size[1])
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
@@ -43,9 +48,14 @@ def resize(pixels: np.ndarray, size: Size) -> np.ndarray:
     return pixels
 
 
+def read_for(source: Source, sizing: Sizing) -> Picture:
+    """Read a picture with enough pixels for the input."""
+    return read_picture(source, partial(fitted_size, sizing=sizing) if sizing.reduced else None)
+
+
 def read_fitted(source: Source, sizing: Sizing) -> Picture:
     """Read a picture at the size that it takes in the input."""
-    picture = read_picture(source, partial(fitted_size, sizing=sizing) if sizing.reduced else None)
+    picture = read_for(source, sizing)
     size = fitted_size(picture.size, sizing)
     return Picture((resize if sizing.antialias else cv2.resize)(picture.pixels, size), picture.size)
 
@@ -54,7 +64,7 @@ def prepare(source: Source, sizing: Sizing) -> Input:
     """Read, resize and pad."""
     picture = read_fitted(source, sizing)
     height, width = picture.pixels.shape[:2]
-    if sizing.mode == "rectangle":
+    if sizing.mode in ("rectangle", "short"):
         extra_x, extra_y, left, top = -width % sizing.stride, -height % sizing.stride, 0, 0
     else:
         extra_x, extra_y = sizing.size[0] - width, sizing.size[1] - height

@@ -43,6 +43,8 @@ def _block(inputs: int, outputs: int, side: int) -> nn.Sequential:
 
 
 class AnchorFree(Network):
+    terms = ("class", "box", "sides")
+
     def __init__(self, blueprint: Blueprint, weights: Path | None, width: int, depth: int) -> None:
         super().__init__()
         width = blueprint.scaled(width)
@@ -83,14 +85,20 @@ class AnchorFree(Network):
         return _boxes(raw.sides, raw.cells), raw.classes.sigmoid()
 
     def loss(self, raw: Raw, targets: Targets) -> dict[str, Tensor]:
-        owner, cell, quality = _assign(raw, targets)
-        picture, truth, cells = targets.pictures[owner], targets.boxes[owner], raw.cells[cell]
+        cell, quality = (values.flatten() for values in _assign(raw, targets))
+        picture, truth, labels = (
+            values.repeat_interleave(_POSITIVES, 0)
+            for values in (targets.pictures, targets.boxes, targets.labels)
+        )
+        cells, slots = raw.cells[cell], picture * len(raw.cells) + cell
         total = quality.sum().clamp(min=1)
 
         wanted = torch.zeros_like(raw.classes)
-        wanted[picture, cell, targets.labels[owner]] = quality
-        counted = ~in_crowd(raw.cells[:, :2], targets.crowds, len(wanted))
-        counted[picture, cell] = True
+        wanted.view(-1).scatter_reduce_(0, slots * wanted.shape[2] + labels, quality, "amax")
+        best = wanted.amax(2, keepdim=True)
+        counted = (best[..., 0] > 0) | ~in_crowd(raw.cells[:, :2], targets.crowds, len(wanted))
+        if targets.smoothing:
+            wanted = wanted.lerp(best / 2, targets.smoothing)
         # Background that already scores low weighs little, leaving the steps to the hard cases.
         weights = torch.where(wanted > 0, 1, raw.classes.detach().sigmoid() ** 1.5)
         classes = functional.binary_cross_entropy_with_logits(
@@ -133,8 +141,8 @@ def _boxes(sides: Tensor, cells: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def _assign(raw: Raw, targets: Targets) -> tuple[Tensor, Tensor, Tensor]:
-    """For each positive: its object, its cell, and the score that it should give."""
+def _assign(raw: Raw, targets: Targets) -> tuple[Tensor, Tensor]:
+    """(N, K): each object's cells, and the score that each should give, or 0 if it lost it."""
     truth, picture = targets.boxes[:, None], targets.pictures[:, None]
     cell, valid = _candidates(raw, targets.boxes)  # (N, K)
     overlap = iou(_boxes(raw.sides[picture, cell], raw.cells[cell]), truth) * valid
@@ -150,7 +158,7 @@ def _assign(raw: Raw, targets: Targets) -> tuple[Tensor, Tensor, Tensor]:
     fitness, overlap = fitness * won, overlap * won
     # An object's best cell should score its best overlap, and the others less in proportion.
     quality = fitness / (fitness.amax(1, keepdim=True) + 1e-30) * overlap.amax(1, keepdim=True)
-    return won.nonzero()[:, 0], cell[won], quality[won]
+    return cell, quality
 
 
 def _candidates(raw: Raw, truth: Tensor) -> tuple[Tensor, Tensor]:

@@ -20,7 +20,7 @@ from onelook.models.base import Blueprint, Brief, Family, Network, Start
 from onelook.models.transfer import meanings_by_name, transfer
 from onelook.models.weights import load_network
 
-_FOR_ALL = ("size", "resize", "grey")
+_FOR_ALL = ("size", "resize", "grey", "single_class")
 _RESHAPING = ("backbone", "backbone_weights", "width", "weights")
 
 
@@ -83,8 +83,6 @@ def assemble(
 
 
 def _settled(options: ModelOptions) -> ModelOptions:
-    if not 0.01 <= options.width <= 4:
-        raise OnelookError(f"--width is {options.width}. Give 0.01 to 4, such as 0.5.")
     given = [str(value).lower() for value in (options.weights, options.backbone_weights) if value]
     if set(given) == {"none"}:  # either says it for both
         return replace(options, weights="none", backbone_weights="none")
@@ -95,12 +93,7 @@ def _chosen(model: str, options: ModelOptions) -> tuple[Family, Blueprint, Start
     path = Path(model).expanduser()
     for file in (path, Path(options.weights or "")):
         refuse_pickle(file)
-    stored = (
-        path
-        if path.suffix == ".safetensors"
-        else Run(path.parent if path.suffix == ".onnx" else path).weights
-    )
-    if not stored.is_file():
+    if not (stored := Run.weights_of(path)):
         family = families.family(model, options.weights)
         _check(options, family.name, family.options)
         backbone = options.backbone or family.backbone

@@ -31,6 +31,8 @@ class Targets(NamedTuple):
 class Network(nn.Module):
     """`forward` takes uint8 RGB pixels (B, H, W, 3), and gives what `decode` and `loss` take."""
 
+    terms: tuple[str, ...] = ("box", "class")  # of its loss
+
     def decode(self, raw: Any) -> tuple[Tensor, ...]:
         """Boxes (B, A, 4), xyxy in input pixels, and scores (B, A, C), in float32.
 

@@ -103,7 +103,7 @@ def family(name: str) -> Family:
         SingleBox,
         None,
         Sizing((416, 320), "stretch", fixed=True),
-        Recipe(rate=1e-3, kernel_rate=4e-3, augmentation=Augmentation(mosaic=0, scale=0.2)),
+        Recipe(rate=1e-3, kernel_rate=4, augmentation=Augmentation(mosaic=0, scale=0.2)),
         nms_iou=None,
         fit=_fit,
         options=("backbone", "backbone_weights", "width"),

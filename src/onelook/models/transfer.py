@@ -1,6 +1,6 @@
 """Loading learnt weights into a network for other classes, and saying what fitted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 import torch
@@ -39,9 +39,7 @@ def transfer(start: Start, network: Network, classes: Sequence[str]) -> tuple[se
             outcomes["new"].append(name)
     if not outcomes["loaded"]:
         raise ModelError(f"No layer of {start.origin} fits this network. Is it another model's?")
-    for name in outcomes["loaded"]:
-        if name.endswith(".weight"):
-            speed_up_depthwise(network.get_submodule(name.removesuffix(".weight")))
+    fix_slow_layers(network, outcomes["loaded"])
 
     loaded, rebuilt, new = (
         _layers(names, list(network.state_dict())) for names in outcomes.values()
@@ -54,6 +52,13 @@ def transfer(start: Start, network: Network, classes: Sequence[str]) -> tuple[se
     if new:
         lines.append(f"Not in that file, or of another shape there, so random: {new}.")
     return set(outcomes["loaded"]), "\n".join(lines)
+
+
+def fix_slow_layers(network: Network, loaded: Iterable[str]) -> None:
+    """Depthwise kernels that are slow to train stay as they were loaded."""
+    for name in loaded:
+        if name.endswith(".weight"):
+            speed_up_depthwise(network.get_submodule(name.removesuffix(".weight")))
 
 
 def _recoloured(theirs: Tensor, ours: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import safetensors
 import safetensors.torch
@@ -19,7 +20,7 @@ VERSION = 1
 def save_network(network: Network, blueprint: Blueprint, path: Path) -> None:
     tensors = {name: value.cpu().contiguous() for name, value in network.state_dict().items()}
     description = json.dumps({"version": VERSION, **asdict(blueprint)})
-    write_atomic(path, safetensors.torch.save(tensors, {METADATA_KEY: description}))
+    write_atomic(path, safetensors.torch.save(tensors, {METADATA_KEY: description}), durable=True)
 
 
 def load_network(path: Path) -> tuple[Network, Blueprint]:
@@ -27,9 +28,7 @@ def load_network(path: Path) -> tuple[Network, Blueprint]:
         with safetensors.safe_open(path, "pt") as file:
             fields = json.loads(file.metadata()[METADATA_KEY])
         check_version(fields.pop("version"), VERSION, path)
-        blueprint = Blueprint(
-            **fields | {k: tuple(v) for k, v in fields.items() if isinstance(v, list)}
-        )
+        blueprint = blueprint_from(fields)
         network = family_of(blueprint).build(blueprint, None)
         network.load_state_dict(safetensors.torch.load_file(path))
     except (
@@ -42,3 +41,9 @@ def load_network(path: Path) -> tuple[Network, Blueprint]:
     ) as error:
         raise ModelError(f"{path} is not the weights of a onelook run ({error}).") from error
     return network.eval(), blueprint
+
+
+def blueprint_from(fields: dict[str, Any]) -> Blueprint:
+    """From its fields as JSON has them."""
+    tuples: dict[str, Any] = {k: tuple(v) for k, v in fields.items() if isinstance(v, list)}
+    return Blueprint(**fields | tuples)

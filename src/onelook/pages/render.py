@@ -17,6 +17,10 @@ FIGURE = Sizing((560, 560))  # pictures on a page
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
+    write_atomic(path, render(template, **values))
+
+
+def render(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("onelook.pages"),
         autoescape=True,
@@ -26,7 +30,7 @@ def write_page(path: Path, template: str, **values: Any) -> None:
     )
     environment.globals.update(WIDTH=WIDTH, HEIGHT=HEIGHT, count=count)
     environment.filters.update(score=lambda v: "–" if v is None else f"{v:.3f}", inline=_inline)
-    write_atomic(path, environment.get_template(template).render(values))
+    return environment.get_template(template).render(values)
 
 
 def _inline(image: Image.Image) -> str:

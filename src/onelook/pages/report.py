@@ -115,5 +115,7 @@ def _worst(evaluation: Evaluation) -> list[_Worst]:
             + [(name,) for name in misses.names]
             + [()] * len(hits),
         )
-        worst.append(_Worst(sample.name, image, len(hits), len(misses), len(alarms)))
+        worst.append(
+            _Worst(sample.name, Image.fromarray(image), len(hits), len(misses), len(alarms))
+        )
     return worst

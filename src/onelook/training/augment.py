@@ -70,8 +70,20 @@ def usual_view(
     if rng.random() < settings.flip:
         shift[0], scale[0] = shift[0] + held[0] * scale[0], -scale[0]
     matrix = np.column_stack([np.diag(scale * held / picture.size), shift])
+    if settings.shift or settings.rotate or settings.shear or settings.flip_vertical:
+        matrix = _turned(size, settings, rng) @ np.vstack([matrix, (0, 0, 1)])
     pixels, truth = warp(picture, truth, matrix, size, pad, _LEAST_VISIBLE)
     return _recolour(pixels, settings.colour, rng), truth
+
+
+def _turned(size: Size, settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
+    """(2, 3): a turn, lean and vertical mirror about the view's centre, and a shift."""
+    turn, lean = np.radians(rng.uniform(-1, 1, 2) * (settings.rotate, settings.shear))
+    mirror = -1 if rng.random() < settings.flip_vertical else 1
+    rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
+    linear, centre = rotation @ [[1, np.tan(lean)], [0, mirror]], np.divide(size, 2)
+    shift = rng.uniform(-1, 1, 2) * settings.shift * size
+    return np.column_stack([linear, centre - linear @ centre + shift])
 
 
 def _recolour(pixels: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from onelook.core.detections import Detections
 from onelook.core.spec import ModelSpec
-from onelook.data.dataset import Sample
+from onelook.data.dataset import Sample, spaced
 from onelook.inference.compare import Gap
 from onelook.inference.detector import Detector
 from onelook.inference.model_file import ModelFile
@@ -15,7 +15,7 @@ from onelook.metrics.coco import Coco
 from onelook.metrics.threshold import best_f1_threshold
 from onelook.models.base import Network
 from onelook.models.export import checked_export
-from onelook.training.selection import Selection, spaced
+from onelook.training.selection import Selection
 from onelook.training.store import PictureStore
 
 _COMPARED = 6  # pictures, between the file and the network

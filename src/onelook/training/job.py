@@ -1,31 +1,39 @@
 """A whole run, from a dataset to a folder with a checked model and its report."""
 
+import logging
 import time
 from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 import onelook
+from onelook.core.config import Config
+from onelook.core.errors import OnelookError
 from onelook.core.files import write_atomic
-from onelook.core.options import ModelOptions, TrainOptions
 from onelook.core.run import VERSION, Event, Run
-from onelook.core.units import parse_duration
+from onelook.core.units import parse_bytes, parse_duration
 from onelook.data.dataset import Dataset
 from onelook.data.tagged import load_tagged
 from onelook.inference.compare import trial_input
 from onelook.metrics.class_match import relabel
 from onelook.metrics.evaluation import Evaluation
-from onelook.models.assemble import assemble
+from onelook.models.assemble import Model, assemble
 from onelook.models.base import Network
 from onelook.models.summary import summarise
-from onelook.models.weights import save_network
 from onelook.pages.report import write_report
 from onelook.training import classes, finish, plan, selection, validate
-from onelook.training.hardware import Hardware, set_up
+from onelook.training.checkpoint import Checkpoint
+from onelook.training.hardware import set_up
 from onelook.training.loader import Loader
+from onelook.training.recorder import Recorder
 from onelook.training.schedule import ByClock, ByEpochs, Schedule
 from onelook.training.store import PictureStore
-from onelook.training.trainer import Best, Trainer
+from onelook.training.team import Team
+from onelook.training.trainer import Trainer
+
+Split = dict[str, dict[str, str]]
 
 
 class Job:
@@ -34,15 +42,17 @@ class Job:
     def __init__(
         self,
         dataset: Dataset,
-        name: str,
-        options: TrainOptions,
-        shape: ModelOptions,
-        started: float,
+        config: Config,
+        started: float,  # when the user's clock began, by `time.monotonic`
+        team: Team,
+        earlier: tuple[Checkpoint, Split] | None = None,
     ) -> None:
-        """`started` is when the user's clock began, by `time.monotonic`."""
-        self._options = options
-        self._hardware: Hardware = set_up(options)
+        options, shape = config.run, config.shape
+        checkpoint, split = earlier or (None, None)
+        self._config, self._team, self._resumed = config, team, bool(earlier)
+        self._hardware = set_up(config.machine)
         self._budget = None if options.time is None else parse_duration(options.time)
+        dataset = dataset.as_one_class() if shape.single_class else dataset
         chosen = selection.candidates(dataset, options.val_split)
         tagged = (
             load_tagged(shape.classification)
@@ -50,59 +60,93 @@ class Job:
             else Dataset(dataset.root, (), ())
         )
 
-        sizing = partial(
-            plan.choose_sizing, chosen.train, on_cpu=self._hardware.device.type == "cpu"
+        self._model = model = (
+            checkpoint.model if checkpoint else self._assemble(dataset, chosen, tagged)
         )
-        model = assemble(
-            name, dataset.classes, shape, chosen.train, options.seed, tagged.classes, sizing
+        self._started = started + model.waited - (checkpoint.standing.seconds if checkpoint else 0)
+        self._recipe = model.family.recipe.but(config.recipe, config.augment)
+        plan.check_augmentation(config.augment, model)
+        places = classes.places_in(model.blueprint, dataset.classes)
+        self._relabel = partial(
+            relabel, lookup=classes.back_from(model.blueprint, places), classes=dataset.classes
         )
-        self._model, self._started = model, started + model.waited  # a download does not count
-        self._places = classes.places_in(model.blueprint, dataset.classes)
-        back = classes.back_from(model.blueprint, self._places)
-        self._relabel = partial(relabel, lookup=back, classes=dataset.classes)
         tags = classes.places_in(model.blueprint, tagged.classes, mapped=False)
 
         self._flops = sum(row.flops for row in summarise(model.network, model.spec.sizing.size))
         self._hardware.place(model.network)
         self._each = self._seconds_a_picture() if self._budget else 0.0
-        chosen = selection.affordable(chosen, self._budget, self._each)
-        self._store = PictureStore([*chosen.train, *chosen.val, *tagged.samples], model.spec.sizing)
+        self._trainer = Trainer(
+            model, self._recipe, config.record, self._hardware, team, self._validate, checkpoint
+        )
+
+        chosen = (
+            selection.as_before(dataset, split)
+            if split
+            else selection.affordable(chosen, self._budget, self._each)
+        )
+        everything = [*chosen.train, *chosen.val, *tagged.samples]
+        self._store = PictureStore(everything, model.spec.sizing, parse_bytes(config.machine.cache))
         self._pictures = selection.settle(chosen, self._store, options.seed)
-        self._tagged = [(s, tags[s.truth.labels[0]]) for s in tagged.samples if s in self._store]
-
-    def run(self, run: Run, listen: Callable[[Event], None]) -> None:
-        def emit(kind: str, **fields: Any) -> None:
-            event = {"event": kind, "seconds": round(time.monotonic() - self._started, 2), **fields}
-            run.record(event)
-            listen(event)
-
-        model, train = self._model, self._pictures.train
-        parts = {"train": train + [sample for sample, _ in self._tagged], "val": self._pictures.val}
-        run.save_split({k: {s.name: self._store.digests[s] for s in v} for k, v in parts.items()})
-
-        loader = Loader(
-            train,
+        self._loader = Loader(
+            self._pictures.train,
             self._store,
-            plan.choose_canvas(train, model.spec.sizing),
-            model.family.recipe,
-            self._options.seed,
+            plan.choose_canvas(self._pictures.train, model.spec.sizing),
+            self._recipe,
+            options.seed,
             ahead=self._hardware.device.type != "cpu",
             view=model.family.view,
-            places=self._places,
-            tagged=self._tagged,
+            places=places,
+            tagged=[(s, tags[s.truth.labels[0]]) for s in tagged.samples if s in self._store],
+            team=team,
         )
-        trainer = Trainer(
-            model,
-            self._hardware,
-            self._validate,
-            lambda network: save_network(network, model.blueprint, run.weights),
-            emit,
+        if split and split != self._split():
+            raise OnelookError(
+                "The pictures are not those that this run began with, so it cannot go on. Put "
+                "them back, or start a new run from its weights by giving -m its folder."
+            )
+
+    def follow(self) -> None:
+        """The part of a process that does not lead."""
+        self._trainer.fit(self._loader, self._schedule()[0], None)
+
+    def lead(self, run: Run, listen: Callable[[Event], None]) -> None:
+        run.save_split(self._split())
+        run.rewind(self._trainer.standing.events)
+        tensorboard = self._config.record.tensorboard
+        with closing(
+            Recorder(run, self._model.blueprint, self._started, listen, tensorboard)
+        ) as recorder:
+            schedule, length = self._schedule()
+            if self._resumed:
+                listen(run.events()[0])
+                recorder.emit("resumed", progress=self._trainer.standing.progress)
+            else:
+                recorder.emit("plan", version=VERSION, **self._choices(), **length)
+            best = self._trainer.fit(self._loader, schedule, recorder)
+            interrupted, network_ap = self._trainer.interrupted, self._trainer.standing.best["ap"]
+            del self._trainer  # the optimiser of a large network holds gigabytes
+            assert best
+            recorder.emit("finish", network_ap=network_ap, **self._finish(best, run))
+        if not interrupted:
+            run.checkpoint.unlink(missing_ok=True)
+
+    def _assemble(self, dataset: Dataset, chosen: selection.Selection, tagged: Dataset) -> Model:
+        config, on_cpu = self._config, self._hardware.device.type == "cpu"
+        sizing = partial(plan.choose_sizing, chosen.train, on_cpu=on_cpu)
+        return assemble(
+            config.model,
+            dataset.classes,
+            config.shape,
+            chosen.train,
+            config.run.seed,
+            tagged.classes,
+            sizing,
         )
-        schedule, length = self._schedule(loader.steps_per_epoch)
-        emit("plan", version=VERSION, **self._choices(), **length)
-        best = trainer.fit(loader, schedule)
-        del trainer  # the optimiser of a large network holds gigabytes
-        emit("finish", **self._finish(best, run))
+
+    def _split(self) -> Split:
+        trained = self._pictures.train + [sample for sample, _ in self._loader.tagged]
+        parts = {"train": trained, "val": self._pictures.val}
+        return {key: {s.name: self._store.digests[s] for s in part} for key, part in parts.items()}
 
     def _seconds_a_picture(self) -> float:
         network, pixels = self._model.network.eval(), [trial_input(self._model.spec.sizing)]
@@ -111,16 +155,22 @@ class Job:
         validate.candidates(network, pixels, self._hardware)
         return time.monotonic() - before
 
-    def _schedule(self, steps_per_epoch: int) -> tuple[Schedule, dict[str, float]]:
+    def _schedule(self) -> tuple[Schedule, dict[str, float]]:
         if self._budget is None:
-            epochs = self._options.epochs or plan.choose_epochs(len(self._pictures.train))
-            return ByEpochs(epochs, steps_per_epoch), {"epochs": epochs}
-        budget, val = self._budget, len(self._pictures.val)
-        parameters = sum(p.numel() for p in self._model.network.parameters())
-        finishing = finish.seconds_needed(self._each, val, self._flops, parameters)
-        left = budget - (time.monotonic() - self._started) - finishing
-        # However long the reading took, some training is better than none.
-        return ByClock(max(left, budget / 10), self._each * val / 2), {"time": budget}
+            epochs = self._config.run.epochs or plan.choose_epochs(len(self._pictures.train))
+            return ByEpochs(epochs, self._loader.steps_per_epoch), {"epochs": epochs}
+        budget, val, now = self._budget, len(self._pictures.val), self._trainer.standing
+        if not now.training:
+            parameters = sum(p.numel() for p in self._model.network.parameters())
+            finishing = finish.seconds_needed(self._each, val, self._flops, parameters)
+            left = budget - (time.monotonic() - self._started) - finishing
+            now.training = max(left, budget / 10)  # some training is better than none
+            if left < now.training:
+                logging.getLogger("onelook").warning(
+                    "Reading the pictures and exporting the model leave little of --time for "
+                    "training, so the run will take longer. Give it more."
+                )
+        return ByClock(now.training, self._each * val / 2, now.progress), {"time": budget}
 
     def _choices(self) -> dict[str, Any]:
         blueprint = self._model.blueprint
@@ -131,15 +181,17 @@ class Job:
             "pretrained": self._model.origin is not None,
             "start": self._model.origin,
             "train": len(self._pictures.train),
-            "tagged": len(self._tagged),
+            "tagged": len(self._loader.tagged),
             "val": len(self._pictures.val),
             "val_source": self._pictures.source,
             "size": blueprint.size,
-            "batch": self._model.family.recipe.batch,
+            "batch": self._recipe.batch,
+            "recipe": asdict(self._recipe),
             "device": str(self._hardware.device),
+            "processes": self._team.size,
             "precision": self._hardware.precision,
             "threads": self._hardware.threads,
-            "seed": self._options.seed,
+            "seed": self._config.run.seed,
         }
 
     def _validate(self, network: Network) -> dict[str, float]:
@@ -147,12 +199,10 @@ class Job:
         found = validate.detect(network, val, self._store, self._model.spec, self._hardware)
         return validate.summary([s.truth for s in val], list(map(self._relabel, found)))
 
-    def _finish(self, best: Best, run: Run) -> dict[str, Any]:
+    def _finish(self, best: Network, run: Run) -> dict[str, Any]:
         val, spec = self._pictures.val, self._model.spec
-        done = finish.finish(
-            best.network, spec, self._pictures, self._store, self._relabel, self._flops
-        )
-        write_atomic(run.model, done.model.to_bytes())
+        done = finish.finish(best, spec, self._pictures, self._store, self._relabel, self._flops)
+        write_atomic(run.model, done.model.to_bytes(), durable=True)
         trained = {self._store.digests[sample] for sample in self._pictures.train}
         evaluation = Evaluation(
             val,
@@ -167,7 +217,6 @@ class Job:
             "ap": evaluation.scores.ap,
             "ap50": evaluation.scores.ap50,
             **evaluation.one_box,
-            "network_ap": best.scores["ap"],
             "box_difference": done.gap.pixels,
             "score_difference": done.gap.score,
             "threshold": done.model.spec.threshold,

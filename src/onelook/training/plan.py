@@ -7,9 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from onelook.core.boxes import Size, area
+from onelook.core.errors import OnelookError
+from onelook.core.options import AugmentOptions
 from onelook.core.spec import Sizing
 from onelook.data.dataset import Sample
 from onelook.media.resize import fitted_size
+from onelook.models.assemble import Model
 
 _SMALL_OBJECT = 20  # input pixels that the lower quartile of objects should measure
 _SMALLEST = 224  # ImageNet's size: below it the backbone sees too little detail
@@ -37,6 +40,15 @@ def choose_canvas(samples: Sequence[Sample], sizing: Sizing) -> Size:
     mean = np.mean([fitted_size(sample.size, sizing) for sample in samples], axis=0)
     width, height = (max(2, math.ceil(side / sizing.stride)) * sizing.stride for side in mean)
     return width, height
+
+
+def check_augmentation(options: AugmentOptions, model: Model) -> None:
+    """Refuse what this model would pass over in silence."""
+    resizing = ("multi_scale", "start_small") if model.spec.sizing.fixed else ()
+    affine = ("shift", "rotate", "shear", "flip_vertical") if model.family.view else ()
+    for name in options.given.keys() & {*resizing, *affine}:
+        why = "takes one input size only" if name in resizing else "has its own augmentation"
+        raise OnelookError(f"{model.blueprint.name} {why}. Leave out --{name.replace('_', '-')}.")
 
 
 def choose_epochs(pictures: int) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from onelook.core.errors import DataError
 from onelook.data.copies import group_copies
-from onelook.data.dataset import Dataset, Sample
+from onelook.data.dataset import Dataset, Sample, spaced
 from onelook.data.split import shares_of, split_samples, validation_share
 from onelook.training.store import PictureStore
 
@@ -49,9 +49,13 @@ def affordable(chosen: Selection, budget: float | None, each: float) -> Selectio
     )
 
 
-def spaced(samples: list[Sample], most: int) -> list[Sample]:
-    taken = min(most, len(samples))
-    return [samples[i * len(samples) // taken] for i in range(taken)]
+def as_before(dataset: Dataset, split: dict[str, dict[str, str]]) -> Selection:
+    """Those of a run that goes on, in its order."""
+    named = {sample.name: sample for sample in dataset.samples}
+    train, val = (
+        [named[name] for name in split[part] if name in named] for part in ("train", "val")
+    )
+    return Selection(train, val, "as before")
 
 
 def settle(chosen: Selection, store: PictureStore, seed: int) -> Selection:

@@ -1,17 +1,17 @@
 """Running the network in training on validation pictures, by the same steps as prediction."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby, islice
 
 import numpy as np
 import torch
 
 from onelook.core.detections import Detections
+from onelook.core.options import DetectOptions
 from onelook.core.spec import ModelSpec
 from onelook.data.dataset import Sample
 from onelook.inference.model_file import Candidates
-from onelook.inference.postprocess import SCORING_THRESHOLD, postprocess, scoring_limit
+from onelook.inference.postprocess import SCORING_THRESHOLD, Policy, postprocess, scoring_limit
 from onelook.media.resize import Input, fitted_size, prepare
 from onelook.metrics.coco import Coco
 from onelook.metrics.one_box import one_box_scores
@@ -30,19 +30,21 @@ def detect(
     hardware: Hardware,
 ) -> list[Detections]:
     """The detections of each sample, down to the scoring threshold."""
-    spec, limit = replace(spec, threshold=SCORING_THRESHOLD), scoring_limit(samples)
+    policy = Policy.of(spec, DetectOptions(conf=SCORING_THRESHOLD, limit=scoring_limit(samples)))
     by_shape = sorted(samples, key=lambda sample: fitted_size(sample.size, spec.sizing))
     found = {}
     for batch in _batches(by_shape, store, spec):
         outputs = candidates(network, [source.pixels for _, source in batch], hardware)
         for (sample, source), own in zip(batch, outputs, strict=True):
-            found[sample] = postprocess(own, source, spec, limit)
+            found[sample] = postprocess(own, source, policy)
     return [found[sample] for sample in samples]
 
 
 def summary(truth: Sequence[Detections], found: Sequence[Detections]) -> dict[str, float]:
     coco = Coco(truth, found).scores().summary
-    return {key: coco[key] or 0.0 for key in ("ap", "ap50")} | one_box_scores(truth, found)
+    return {key: value for key, value in coco.items() if value is not None} | one_box_scores(
+        truth, found
+    )
 
 
 @torch.no_grad()

@@ -49,9 +49,8 @@ def collect(
     from onelook.core.units import count, parse_duration
     from onelook.data.collect import openverse
     from onelook.data.collect.collection import RECORD, Collection
-    from onelook.data.collect.sources import open_source
+    from onelook.data.collect.sources import is_live, open_source
     from onelook.data.collect.web import Downloader
-    from onelook.media.video import is_live
 
     show_messages()
     sources = sources or []

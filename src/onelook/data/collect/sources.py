@@ -1,7 +1,6 @@
 """Where candidate pictures come from: files, lists of URLs, and frames."""
 
 import os
-import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,12 +11,11 @@ from urllib.parse import unquote
 import numpy as np
 from PIL import Image
 
-from onelook.core.errors import DataError, OnelookError
+from onelook.core.errors import DataError
 from onelook.data.collect.web import Downloader
 from onelook.data.document import Document
-from onelook.media import video
 from onelook.media.pictures import encode
-from onelook.media.sources import find_pictures
+from onelook.media.sources import find_pictures, is_address, is_camera, is_video, public
 
 _WEB = ("http://", "https://")
 
@@ -36,16 +34,11 @@ def from_url(url: str, downloader: Downloader, **credit: str | None) -> Candidat
     return Candidate(public(url), stem, partial(downloader.get, url), credit)
 
 
-def public(source: str) -> str:
-    """Without the user name and password that an address may hold."""
-    return re.sub(r"(?<=://)[^/]*@", "", source, count=1)
-
-
 def open_source(source: str, downloader: Downloader, every: float) -> Iterator[Candidate]:
     """A source's pictures, fetched later. A source that is not there is an error at once."""
     if source.lower().startswith(_WEB):
         return iter([from_url(source, downloader)])
-    if video.is_video(source):
+    if is_video(source) and (is_live(source) or os.path.isfile(source)):
         return _frames(source, every)
     if source.lower().endswith(".txt") and os.path.isfile(source):
         return (from_url(url, downloader) for url in _urls(source))
@@ -72,24 +65,25 @@ def _urls(file: str) -> list[str]:
     return [line for _, line in lines]
 
 
+def is_live(source: str) -> bool:
+    return is_camera(source) or (is_address(source) and not source.lower().startswith(_WEB))
+
+
 def _frames(source: str, every: float) -> Iterator[Candidate]:
-    live = video.is_live(source)
-    name = (
-        f"{public(source)} {time.strftime('%Y-%m-%d %H:%M:%S')}"
-        if live
-        else os.path.abspath(source)
-    )
+    from onelook.media.video import Video
+
+    video, live, due = Video(source), is_live(source), 0.0
+    name = f"{video.name} {time.strftime('%Y-%m-%d %H:%M:%S')}" if live else os.path.abspath(source)
     stem = time.strftime("camera-%Y%m%d-%H%M%S") if live else Path(source).stem
-    try:
-        for seconds, pixels in video.frames(source, every):
+    for frame in video:
+        if frame.seconds + 1e-4 >= due:
+            due = ((frame.seconds + 1e-4) // every + 1) * every
             yield Candidate(
-                f"{name}#t={seconds:.3f}",
-                f"{stem[:40]}-{round(seconds * 1000):08}",
-                partial(_jpeg, pixels),
+                f"{name}#t={frame.seconds:.3f}",
+                f"{stem[:40]}-{round(frame.seconds * 1000):08}",
+                partial(_jpeg, frame.pixels),
                 stamp="" if live else _stamp(Path(source)),
             )
-    except OnelookError as error:
-        raise OnelookError(f"{public(source)}: {error}") from error
 
 
 def _jpeg(pixels: np.ndarray) -> bytes:

@@ -1,6 +1,6 @@
 """Pascal VOC XML, as labelImg saves it. Coordinates are taken as written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lxml import etree
@@ -21,7 +21,7 @@ from onelook.data.records import (
     lines_of,
 )
 
-_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def read(document: Document) -> Labels | None:
@@ -40,9 +40,7 @@ def _row(item: Any) -> Row | BadRow:
         return BadRow("unreadable-box", "an <object> lacks <name> or <bndbox>", item.sourceline)
     box = {child.tag: child.text for child in fields["bndbox"]}
     difficult = "difficult" in fields and is_set(fields["difficult"].text)
-    return Row(
-        fields["name"].text or "", [box.get(k) for k in _CORNERS], item.sourceline, difficult
-    )
+    return Row(fields["name"].text or "", [box.get(k) for k in CORNERS], item.sourceline, difficult)
 
 
 def files(dataset: Dataset) -> Iterator[tuple[str, str]]:
@@ -58,20 +56,21 @@ def to_xml(sample: Sample) -> str:
     truth, (width, height) = sample.truth, sample.size
     # Like a crowd, a difficult box is neither to be found nor held against a detector.
     flags = truth.flag("difficult") | truth.flag("crowd")
-    objects = [
-        E.object(
-            E.name(name),
-            E.pose("Unspecified"),
-            E.truncated("0"),
-            E.difficult(str(int(flag))),
-            E.bndbox(*(E(tag, f"{round(v, 3):.9g}") for tag, v in zip(_CORNERS, box, strict=True))),
-        )
-        for name, flag, box in zip(truth.names, flags, truth.boxes.tolist(), strict=True)
-    ]
+    objects = map(to_object, truth.names, truth.boxes.tolist(), flags)
     folder, _, name = sample.name.rpartition("/")
     size = E.size(E.width(str(width)), E.height(str(height)), E.depth("3"))
     root = E.annotation(E.folder(folder), E.filename(name), size, E.segmented("0"), *objects)
     return etree.tostring(root, encoding="unicode", pretty_print=True)
+
+
+def to_object(name: str, box: Sequence[float], difficult: bool) -> Any:
+    corners = (E(tag, coordinate(value)) for tag, value in zip(CORNERS, box, strict=True))
+    flag = E.difficult(str(int(difficult)))
+    return E.object(E.name(name), E.pose("Unspecified"), E.truncated("0"), flag, E.bndbox(*corners))
+
+
+def coordinate(value: float) -> str:
+    return f"{round(value, 3):.9g}"
 
 
 def _caveat(dataset: Dataset) -> str | None:

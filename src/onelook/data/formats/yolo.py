@@ -12,11 +12,15 @@ _LARGEST = 2.0  # a normalised box may overhang the edge, but not by a whole pic
 
 
 def read(document: Document) -> Labels | None:
-    rows = [_row(line, number) for number, line in document.lines if not line.startswith("#")]
+    rows = [_row(line, number) for number, line in rows_in(document)]
     unreadable = (isinstance(row, BadRow) and row.kind == "unreadable-box" for row in rows)
     if document.lines and all(unreadable):
         return None
     return Labels([Record(document.stem, rows, normalised=True)])
+
+
+def rows_in(document: Document) -> list[tuple[int, str]]:
+    return [pair for pair in document.lines if not pair[1].startswith("#")]
 
 
 def _row(line: str, number: int) -> Row | BadRow:

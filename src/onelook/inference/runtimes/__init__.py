@@ -1,15 +1,17 @@
 """Engines that run a model file. Each module has a `Runtime` that fits the protocol here."""
 
 import importlib
+from contextlib import suppress
+from importlib import metadata
 from typing import Protocol
 
 import numpy as np
 
-from onelook.core.errors import unknown
+from onelook.core.errors import OnelookError, unknown
 from onelook.inference.model_file import Candidates, ModelFile
 
-RUNTIMES = ("openvino", "onnxruntime")
-PRECISIONS = ("auto", "float32", "bf16")
+RUNTIMES = ("openvino", "onnxruntime", "cuda")
+PRECISIONS = ("float32", "bf16")
 
 
 class Runtime(Protocol):
@@ -24,8 +26,19 @@ class Runtime(Protocol):
 
 
 def open_runtime(name: str, model: ModelFile, precision: str) -> Runtime:
-    if name not in RUNTIMES:
-        raise unknown("runtime", name, RUNTIMES)
-    if precision not in PRECISIONS:
-        raise unknown("precision", precision, PRECISIONS)
+    """Raises an `OnelookError` if this computer lacks the runtime or the precision."""
+    if name not in ("auto", *RUNTIMES):
+        raise unknown("runtime", name, ("auto", *RUNTIMES))
+    if precision not in ("auto", *PRECISIONS):
+        raise unknown("precision", precision, ("auto", *PRECISIONS))
+    if name == "auto":
+        with suppress(metadata.PackageNotFoundError, OnelookError):
+            metadata.distribution("onnxruntime-gpu")  # asked first, as importing it takes a while
+            return open_runtime("cuda", model, precision)
+        name = "openvino"
     return importlib.import_module(f"{__name__}.{name}").Runtime(model, precision)
+
+
+def as_batch(pixels: np.ndarray, model: ModelFile) -> np.ndarray:
+    """A file that was exported for one size of batch takes no other."""
+    return pixels[None].repeat(model.spec.batch, 0) if (model.spec.batch or 1) > 1 else pixels[None]

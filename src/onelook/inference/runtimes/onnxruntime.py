@@ -1,6 +1,8 @@
 """ONNX Runtime on the CPU, in float32."""
 
+from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -8,21 +10,22 @@ import onnxruntime
 from onelook.core.errors import OnelookError
 from onelook.core.parallel import cores
 from onelook.inference.model_file import INPUT, Candidates, ModelFile
+from onelook.inference.runtimes import as_batch
 
 
 class Runtime:
     name = "onnxruntime"
-    precision = "float32"
 
     def __init__(self, model: ModelFile, precision: str) -> None:
         if precision == "bf16":
             raise OnelookError("ONNX Runtime has no bf16 on the CPU. Use --runtime openvino.")
-        self._session = cache(lambda threads: _open(model.graph, threads))
-        self._cores = cores()
+        self.precision = "int8" if model.spec.int8 else "float32"
+        self._session: Callable[[int], Any] = cache(lambda threads: _open(model.graph, threads))
+        self._model, self._cores = model, cores()
 
     def run(self, pixels: np.ndarray, crowded: bool) -> Candidates:
         session = self._session(1 if crowded else self._cores)
-        outputs = session.run(None, {INPUT: pixels[None]})
+        outputs = session.run(None, {INPUT: as_batch(pixels, self._model)})
         return Candidates(*(values[0] for values in outputs))
 
 

@@ -18,9 +18,9 @@ _OPTIONS = {
     "region": ("objectness", "anchors", "ignore_iou", "tree", "classification"),
     "yolo": ("objectness", "anchors", "ignore_iou", "anchor_iou", "box_loss", "reduction"),
 }
-_RECIPE = Recipe(kernel_rate=4e-3, augmentation=Augmentation(mosaic=0.5))
+_RECIPE = Recipe(kernel_rate=1, augmentation=Augmentation(mosaic=0.5))
 # Without batch norms, and with a dense layer that learns each cell apart from the others.
-_V1_RECIPE = Recipe(rate=1e-3, kernel_rate=1e-3, augmentation=Augmentation(mosaic=0, scale=0.2))
+_V1_RECIPE = Recipe(rate=1e-3, kernel_rate=1, augmentation=Augmentation(mosaic=0, scale=0.2))
 
 
 def family(name: str, weights: str | None = None) -> Family:

@@ -1,13 +1,16 @@
 """From Darknet's files to a network and a model file, and from a trained network back."""
 
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 
 from onelook.core.errors import ModelError
+from onelook.core.files import write_atomic
 from onelook.darknet.heads import with_options
 from onelook.darknet.layout import lay_out
-from onelook.darknet.model import DarknetModel, spec_of
+from onelook.darknet.model import DarknetModel, find_model, spec_of
 from onelook.darknet.tree import Tree
 from onelook.darknet.weights import read_weights, weights_bytes
 from onelook.inference.model_file import ModelFile
@@ -27,6 +30,13 @@ def load(model: DarknetModel) -> Darknet:
 def convert(model: DarknetModel) -> ModelFile:
     spec = spec_of(model, lay_out(model.cfg))
     return checked_export(load(model), spec)[0]
+
+
+def read_back(files: dict[str, bytes | str], stem: str) -> Darknet:
+    with tempfile.TemporaryDirectory() as scratch:
+        for suffix, content in files.items():
+            write_atomic(Path(scratch, stem + suffix), content)
+        return load(find_model(str(Path(scratch, f"{stem}.cfg"))))
 
 
 def darknet_files(network: Network, blueprint: Blueprint, stem: str) -> dict[str, bytes | str]:

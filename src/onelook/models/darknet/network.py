@@ -27,6 +27,8 @@ HEAD_KINDS: dict[str, type[Detection | Region | Yolo]] = {
 
 
 class Darknet(Network):
+    terms = ("box", "object", "class")
+
     def __init__(
         self, cfg: Cfg, parents: Sequence[int] | None = None, backbone: Backbone | None = None
     ) -> None:

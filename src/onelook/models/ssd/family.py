@@ -28,7 +28,7 @@ def family(name: str) -> Family:
         partial(Ssd, _VARIANTS[name]),
         _VARIANTS[name].backbone,
         Sizing((300, 300), "stretch", stride=1, fixed=True),
-        Recipe(kernel_rate=2e-3, augmentation=Augmentation(mosaic=0)),
+        Recipe(kernel_rate=0.5, augmentation=Augmentation(mosaic=0)),
         nms_iou=0.45,
         fit=_fit,
         options=("anchors", "backbone", "backbone_weights", "width"),

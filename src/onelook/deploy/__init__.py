@@ -1,0 +1,1 @@
+"""A model file in other forms, without torch."""

@@ -1,0 +1,1 @@
+"""Training on another computer, over one SSH connection."""

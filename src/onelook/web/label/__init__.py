@@ -1,0 +1,1 @@
+"""`onelook label`: the server behind the labelling page."""
