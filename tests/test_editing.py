@@ -41,7 +41,7 @@ def test_voc_keeps_all_that_it_does_not_know():
     part = "<part><name>head</name><bndbox><xmin>1</xmin></bndbox></part><attr k='v'>帽</attr>"
     objects = [("猫", (1.25, 2, 30, 40), part), ("flat", (5, 5, 5, 9)), ("gone", (1, 1, 9, 9))]
     text = voc_xml(objects, (0, 0)).replace(
-        "<annotation>", '<annotation verified="yes"><!-- 注 --><owner>me</owner>'
+        "<annotation>", '<annotation verified="yes"><!-- 注释 --><owner>me</owner>'
     )
     workspace = folder(
         {"a.jpg": None, "a.xml": f'<?xml version="1.0" encoding="GBK"?>{text}'.encode("gbk")}
@@ -58,7 +58,7 @@ def test_voc_keeps_all_that_it_does_not_know():
         root[0].text,
         root.findtext("owner"),
         root.findtext("size/width"),
-    ) == ("yes", " 注 ", "me", "100")
+    ) == ("yes", " 注释 ", "me", "100")
     cat, flat, dog = root.findall("object")
     assert [
         cat.findtext(k)
@@ -163,13 +163,14 @@ def test_any_edit_is_read_back(tmp_path_factory, rows, is_voc, seed):
 
 
 def test_only_a_marked_picture_is_background():
-    workspace = folder({"a.jpg": None})
+    workspace = folder({"a.jpg": None, "b.jpg": None})
     version = edit(workspace, "a.jpg", lambda _: [NEW])
     assert (
         workspace.save("a.jpg", None, version, [], False) == "" and not Path("set/a.xml").exists()
     )
     edit(workspace, "a.jpg", lambda _: [], background=True)
-    assert boxes_of(onelook.load_dataset("set")) == {"a.jpg": []}
+    edit(workspace, "b.jpg", lambda _: [NEW])
+    assert boxes_of(onelook.load_dataset("set"))["a.jpg"] == []
 
 
 @pytest.mark.parametrize("theirs", ["a.xml", "a.txt"])

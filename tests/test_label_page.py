@@ -65,7 +65,12 @@ def label(browser):
             )
             page = stack.enter_context(browser.new_context(locale=locale)).new_page()
             page.on("pageerror", lambda error: errors.append(error))
-            page.on("request", lambda r: r.url.startswith((url, "data:")) or errors.append(r.url))
+            page.on(
+                "request",
+                lambda r: (
+                    r.url.startswith((url.partition("#")[0], "data:")) or errors.append(r.url)
+                ),
+            )
             page.goto(url)
             page.wait_for_selector("canvas[data-view]")
             user = Labeller(page)

@@ -111,3 +111,12 @@ def test_nothing_opens_a_network_connection(blocks, tmp_path):
         ["predict", str(blocks), "-m", "run"],
     ]
     assert not connections(f"from onelook.cli.main import main\nfor c in {commands}: main(c)")
+
+
+def test_ctrl_c_still_works_after_detectors_have_come_and_gone(run):
+    done = python(
+        "import onelook, signal\n"
+        f"a, b = (onelook.Detector.load({str(run.folder)!r}) for _ in 'ab')\n"
+        "del a, b\nsignal.raise_signal(signal.SIGINT)"
+    )
+    assert "KeyboardInterrupt" in done.stderr

@@ -121,8 +121,8 @@ class Sweep:
                 path = self._drawn.reserve(self._drawn.mirrored(source).with_suffix(""), ".mp4")
                 write = stack.enter_context(writing_video(path, video))
             stack.callback(lambda: log.info(f"{video.name}: {count(done, 'frame')} done."))
-            frames = stack.enter_context(closing(self._detector.watch(video, self._policy, finish)))
-            for found, drawn, picture in itertools.islice(frames, self._options.frames):
+            frames = self._detector.watch(video, self._policy, finish, self._options.frames)
+            for found, drawn, picture in stack.enter_context(closing(frames)):
                 if picture:
                     write(found.frame, picture)
                 done += 1

@@ -9,11 +9,12 @@ import openvino
 from onelook.core.spec import METADATA_KEY
 from onelook.inference.model_file import Candidates, ModelFile
 from onelook.inference.runtimes import as_batch
+from onelook.inference.runtimes.openvino import CORE
 
 
 def openvino_files(model: ModelFile) -> dict[str, bytes]:
     """The content of each, by its suffix. The description is in the XML's `rt_info`."""
-    network = openvino.Core().read_model(model.graph)
+    network = CORE.read_model(model.graph)
     network.set_rt_info(model.spec.to_json(), METADATA_KEY)
     with tempfile.TemporaryDirectory() as scratch:
         openvino.save_model(network, Path(scratch, "m.xml"), compress_to_fp16=False)
@@ -22,7 +23,6 @@ def openvino_files(model: ModelFile) -> dict[str, bytes]:
 
 def run_files(files: dict[str, bytes], model: ModelFile, pixels: np.ndarray) -> Candidates:
     """At float32, as another program would read them."""
-    core = openvino.Core()
-    network = core.read_model(files[".xml"], files[".bin"])
-    compiled = core.compile_model(network, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    network = CORE.read_model(files[".xml"], files[".bin"])
+    compiled = CORE.compile_model(network, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     return Candidates(*(values[0] for values in compiled(as_batch(pixels, model)).to_tuple()))

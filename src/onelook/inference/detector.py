@@ -3,9 +3,10 @@
 import logging
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -153,7 +154,11 @@ class Detector:
         return self.watch(Video(str(source)), self.policy(**options), lambda found: found)
 
     def watch(
-        self, video: "Video", policy: Policy, then: Callable[[Prediction], R]
+        self,
+        video: "Video",
+        policy: Policy,
+        then: Callable[[Prediction], R],
+        most: int | None = None,
     ) -> Generator[R]:
         """`then` is called on the thread that found the frame's objects, to draw them perhaps."""
 
@@ -161,9 +166,9 @@ class Detector:
             found = self.predict(frame.pixels, policy, crowded=not video.live)
             return then(replace(found, source=video.name, frame=frame))
 
-        if video.live:  # working ahead would show old frames
-            return (work(frame) for frame in video)
-        return on_all_cores(work, video)
+        with closing(iter(video)) as frames:
+            # For a live source, working ahead would show old frames.
+            yield from (map if video.live else on_all_cores)(work, islice(frames, most))
 
     def policy(self, **options: Any) -> Policy:
         return Policy.of(self.model.spec, DetectOptions.named(options))

@@ -168,7 +168,14 @@ def _environment(envs: Path, chosen: str | None, requirements: list[str]) -> Pat
             subprocess.run([base, "-m", "venv", "--clear", "--without-pip", home], check=True)
             site = next(home.glob("lib/*/site-packages"))
             _write(site / "server.pth", os.fsencode("\n".join(packages)))
-            pip = [str(home / "bin/python"), "-m", "pip", "install", "-q", "--disable-pip-version-check"]
+            pip = [
+                str(home / "bin/python"),
+                "-m",
+                "pip",
+                "install",
+                "-q",
+                "--disable-pip-version-check",
+            ]
             if subprocess.run([*pip, *requirements]).returncode:
                 raise Refusal("pip failed on the server. Its message above says why.")
             _write(home / "ready", b"")

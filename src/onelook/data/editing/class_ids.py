@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 
 from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import SingleQuotedScalarString
 
 from onelook.data.document import Document
 
@@ -15,7 +16,7 @@ def with_classes(document: Document, known: int, new: Sequence[str]) -> str:
     yaml, text = YAML(), io.StringIO()  # one that keeps comments, quotes and order
     yaml.preserve_quotes = True
     settings = yaml.load(document.text)
-    for label, name in enumerate(new, known):
+    for label, name in enumerate(map(SingleQuotedScalarString, new), known):  # or `no` is false
         if isinstance(settings["names"], dict):
             settings["names"][label] = name
         else:

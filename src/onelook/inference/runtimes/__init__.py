@@ -41,4 +41,5 @@ def open_runtime(name: str, model: ModelFile, precision: str) -> Runtime:
 
 def as_batch(pixels: np.ndarray, model: ModelFile) -> np.ndarray:
     """A file that was exported for one size of batch takes no other."""
-    return pixels[None].repeat(model.spec.batch, 0) if (model.spec.batch or 1) > 1 else pixels[None]
+    batch = model.spec.batch or 1
+    return pixels[None].repeat(batch, 0) if batch > 1 else pixels[None]

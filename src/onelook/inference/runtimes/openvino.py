@@ -11,6 +11,9 @@ from onelook.core.errors import OnelookError
 from onelook.inference.model_file import Candidates, ModelFile
 from onelook.inference.runtimes import as_batch
 
+# One for the process. Each sets a stack for signals and puts the last one back when it goes, so
+# after two have gone in the wrong order, Ctrl-C crashes Python.
+CORE = openvino.Core()
 # OpenVINO's bindings set themselves up on first use, and deadlock if two threads do that at once.
 _FIRST_RUN = threading.Lock()
 
@@ -19,15 +22,14 @@ class Runtime:
     name = "openvino"
 
     def __init__(self, model: ModelFile, precision: str) -> None:
-        self._core = openvino.Core()
-        native = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        native = "BF16" in CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         if precision == "bf16" and not native:
             raise OnelookError("This processor has no bf16. Use --precision auto or float32.")
         automatic = "bf16" if native and model.spec.bf16_safe else "float32"
         self.precision = automatic if precision == "auto" else precision
         self._hint = "bf16" if self.precision == "bf16" else "f32"
         self.precision = "int8" if model.spec.int8 else self.precision
-        self._model, self._network = model, self._core.read_model(model.graph)
+        self._model, self._network = model, CORE.read_model(model.graph)
         self._compiled: dict[tuple[bool, tuple[int, ...]], Any] = {}
         self._idle: dict[tuple[bool, tuple[int, ...]], list[Any]] = defaultdict(list)
 
@@ -51,7 +53,7 @@ class Runtime:
             "PERFORMANCE_HINT": "THROUGHPUT" if crowded else "LATENCY",
             "INFERENCE_PRECISION_HINT": self._hint,
         }
-        return self._core.compile_model(network, "CPU", config)
+        return CORE.compile_model(network, "CPU", config)
 
     def _infer(self, compiled: Any, idle: list[Any], pixels: np.ndarray) -> Candidates:
         try:
