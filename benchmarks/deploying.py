@@ -70,9 +70,8 @@ def shape_of(path):
 def video(given, scratch):
     """Whole commands, in turn."""
     cfg, loop = fastest(given.data), Path(__file__).with_name("opencv4_video.py")
-    onelook.Detector.load(cfg)  # converted once, before the clock runs
     for clip in sorted(given.data.glob("videos/*.mp4")):
-        times = []
+        times, _ = [], next(onelook.Detector.load(cfg).video(clip))  # converted and compiled once
         for turn in range(given.rounds):
             out = scratch / f"{clip.stem}-{turn}"
             ours = run(*ONELOOK, "predict", clip, "-m", cfg, "--out", out)

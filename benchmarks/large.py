@@ -68,6 +68,8 @@ def label(folder, given):
         os.link(photo, folder / f"{n}.jpg")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        os.sync()
+        time.sleep(3)  # the browser is to be open already, and the files on the disk
         start = time.perf_counter()
         with subprocess.Popen(
             [*ONELOOK, "label", folder, "--no-browser"], stderr=subprocess.PIPE, text=True

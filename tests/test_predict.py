@@ -99,6 +99,17 @@ def test_bf16_leaves_far_coordinates_fine(run):
     assert abs(quick - exact)[scores.max(1) > 0.3].max() < 1
 
 
+def test_a_compiled_network_is_kept_and_a_damaged_one_is_made_again(run, tmp_path, monkeypatch):
+    def boxes(**options):
+        return Detector.load(run, **options)(texture(0), conf=0.01).to_json()
+
+    first, (kept,) = boxes(precision="float32"), tmp_path.glob(".cache/compiled/*")
+    write(kept, kept.read_bytes()[:999])
+    assert boxes(precision="float32") == first != boxes(precision="float32", size=96)
+    monkeypatch.setattr(openvino.Core, "compile_model", None)
+    assert boxes(precision="float32") == first
+
+
 def test_openvino_s_first_run_is_alone(run, monkeypatch):
     """Its bindings can deadlock otherwise."""
     infer, events = openvino.InferRequest.infer, []

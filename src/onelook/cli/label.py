@@ -36,15 +36,18 @@ def label(
         Only print the address.
     """
     from onelook.api.console import show_messages
+    from onelook.data.folder import without_gc
     from onelook.web import hosting
-    from onelook.web.label.app import Labelling, make_app
+    from onelook.web.label.app import make_app
+    from onelook.web.label.state import Labelling
 
     def opened(url: str) -> None:
         if not no_browser:  # a browser in the terminal would not return
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
     show_messages()
-    state = Labelling(folder.expanduser(), config)
+    with without_gc():
+        state = Labelling(folder.expanduser(), config)
     with hosting.listen("127.0.0.1", port) as listener:
         if model:
             state.use(onelook.Detector.load(model, **asdict(running)))

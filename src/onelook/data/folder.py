@@ -1,8 +1,11 @@
 """The files of a dataset, listed once, and the search for the picture that a label means."""
 
+import gc
 import os
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -110,6 +113,18 @@ class Folder(Pictures):
         pictures, self.others = _list(root)
         super().__init__(_list(images)[0] if images else pictures)
         self.root = root
+
+
+@contextmanager
+def without_gc() -> Iterator[None]:
+    """Loading makes millions of small objects and no cycles; collecting would double its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _list(root: Path) -> tuple[list[Entry], list[Entry]]:

@@ -1,10 +1,8 @@
 """Loading a dataset: find its label files, tell their formats, and hand them to the collector."""
 
 import codecs
-import gc
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,7 +15,7 @@ from onelook.data.class_lists import (
 from onelook.data.collector import Collector
 from onelook.data.dataset import Dataset
 from onelook.data.document import Document
-from onelook.data.folder import SPLIT_MARK, Entry, Folder
+from onelook.data.folder import SPLIT_MARK, Entry, Folder, without_gc
 from onelook.data.formats import FORMATS
 from onelook.data.given_splits import CONFIG_SUFFIXES
 from onelook.data.names import parts, place
@@ -50,7 +48,7 @@ def load_dataset(
         options = saved.options | {name: value for name, value in given.items() if value}
         return saved.apply(load_dataset(saved.data, **options, need_pictures=need_pictures))
     wanted = None if classes is None else given_classes(classes, encoding)
-    with _without_gc():
+    with without_gc():
         return _load(path, images, wanted, missing_labels == "background", encoding, need_pictures)
 
 
@@ -110,18 +108,6 @@ def _check(path: Path, images: PathLike | None, encoding: str | None) -> None:
         codecs.lookup(encoding or "utf-8")
     except LookupError:
         raise DataError(f"{encoding!r} is no encoding. Try big5, shift_jis or cp1252.") from None
-
-
-@contextmanager
-def _without_gc() -> Iterator[None]:
-    """Loading makes millions of small objects and no cycles; collecting would double its time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def _root(path: Path, images: PathLike | None) -> Path:

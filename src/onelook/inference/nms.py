@@ -45,8 +45,7 @@ def _by_distance(boxes: np.ndarray, labels: np.ndarray, iou: float, power: float
         diagonal = np.maximum(a[:, 2:], b[:, 2:]) - np.minimum(a[:, :2], b[:, :2])
         penalty = ((apart**2).sum(1) / (diagonal**2).sum(1)) ** power
         hit = (overlaps[i, j] - penalty > iou) & (i < j)
-        betters, firsts = np.unique(rows[i[hit]], return_index=True)
-        for better, beaten in zip(betters, np.split(later[j[hit]], firsts[1:]), strict=False):
+        for better, beaten in zip(rows[i[hit]].tolist(), later[j[hit]].tolist(), strict=True):
             if stays[better]:
                 stays[beaten] = False
     return stays

@@ -37,13 +37,10 @@ class Frame:
     @cached_property
     def pixels(self) -> np.ndarray:
         """(H, W, 3) RGB, upright. Made when first asked for, by the thread that asks."""
-        rgb = converter("rgb").reformat(self.decoded, format="rgb24", threads=1).to_ndarray()
+        # Setting a converter up costs more than a frame does, so each thread keeps one.
+        converter = _own.__dict__.setdefault("converter", VideoReformatter())
+        rgb = converter.reformat(self.decoded, format="rgb24", threads=1).to_ndarray()
         return np.ascontiguousarray(np.rot90(rgb, round(self.decoded.rotation / 90)))
-
-
-def converter(purpose: str) -> VideoReformatter:
-    """This thread's own. Setting one up costs more than converting a frame."""
-    return _own.__dict__.setdefault(purpose, VideoReformatter())
 
 
 class Video:

@@ -6,26 +6,23 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 from av.container import OutputContainer
-from av.video.reformatter import Colorspace
 
 from onelook.core.files import replacing
-from onelook.media.video import Frame, Video, converter, open_container
+from onelook.media.video import Frame, Video, open_container
 
 _TICK = Fraction(1, 90_000)  # seconds
 _BT601, _LIMITED = 6, 1  # FFmpeg's numbers for a matrix and a range, which players must be told
 
 
 def encodable(pixels: np.ndarray) -> av.VideoFrame:
-    """The costly part of writing a frame, for any thread to do."""
+    """In BT.601. OpenCV converts ten times as fast as FFmpeg does here."""
     height, width = pixels.shape[:2]
     if height % 2 or width % 2:  # browsers play only 4:2:0, which needs even sides
         pixels = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
-    rgb = av.VideoFrame.from_numpy_buffer(pixels, "rgb24")
-    return converter("yuv").reformat(
-        rgb, format="yuv420p", dst_colorspace=Colorspace.ITU601, dst_color_range=_LIMITED, threads=1
-    )
+    return av.VideoFrame.from_numpy_buffer(cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV_I420), "yuv420p")
 
 
 @contextmanager

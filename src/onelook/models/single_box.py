@@ -99,11 +99,12 @@ def _fit(blueprint: Blueprint, brief: Brief) -> Blueprint:
 
 
 def family(name: str) -> Family:
+    """The batch is large, as updating the dense layer costs more than running many pictures."""
     return Family(
         SingleBox,
         None,
         Sizing((416, 320), "stretch", fixed=True),
-        Recipe(rate=1e-3, kernel_rate=4, augmentation=Augmentation(mosaic=0, scale=0.2)),
+        Recipe(batch=32, rate=1e-3, kernel_rate=4, augmentation=Augmentation(mosaic=0, scale=0.2)),
         nms_iou=None,
         fit=_fit,
         options=("backbone", "backbone_weights", "width"),

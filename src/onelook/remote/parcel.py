@@ -53,12 +53,15 @@ def pack(dataset: Dataset, config: Config, name: str) -> Parcel:
     _add_dataset(parcel, dataset, config.run.val_split)
     # The dataset arrives already read, so the options for reading it stay here.
     options = {k: v for k, v in config.saved().items() if not hasattr(ReadOptions, k)}
-    needs = (line.partition(";") for line in metadata.requires("onelook") or ())
+    # Those of the base install and of the train extra, with any marker of a system left on.
+    lines = (
+        re.sub(r"; extra == .train.$", "", line) for line in metadata.requires("onelook") or ()
+    )
     parcel.about = {
         "name": name,
         "options": options | _add_inputs(parcel, config),
         "python": config.machine.remote_python,
-        "requirements": [need for need, _, extra in needs if not extra or "train" in extra],
+        "requirements": [line for line in lines if "extra ==" not in line],
         # An address may hold a password, and none is stored.
         "variables": {
             k: os.environ[k] for k in _MIRRORS if re.fullmatch("[^@?]+", os.environ.get(k, ""))

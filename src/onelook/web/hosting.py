@@ -52,7 +52,12 @@ def run(app: ASGIApp, listener: socket.socket, opened: Callable[[str], object] =
     log.info(f"Listening on {url} - Ctrl-C ends.")
     opened(url)
     config = uvicorn.Config(
-        app, log_config=None, log_level="warning", access_log=False, timeout_graceful_shutdown=5
+        app,
+        ws="none",
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        timeout_graceful_shutdown=5,
     )
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])

@@ -1,13 +1,19 @@
 """OpenVINO on the CPU: the default, and the fastest there."""
 
+import hashlib
+import io
+import os
 import threading
 from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import openvino
 
 from onelook.core.errors import OnelookError
+from onelook.core.files import cache_folder, write_atomic
 from onelook.inference.model_file import Candidates, ModelFile
 from onelook.inference.runtimes import as_batch
 
@@ -16,6 +22,8 @@ from onelook.inference.runtimes import as_batch
 CORE = openvino.Core()
 # OpenVINO's bindings set themselves up on first use, and deadlock if two threads do that at once.
 _FIRST_RUN = threading.Lock()
+_KEPT, _LARGEST_KEPT = 32, 32 << 20  # compiled networks on disk; bytes of one's graph
+_PROCESSOR = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
 
 
 class Runtime:
@@ -29,7 +37,7 @@ class Runtime:
         self.precision = automatic if precision == "auto" else precision
         self._hint = "bf16" if self.precision == "bf16" else "f32"
         self.precision = "int8" if model.spec.int8 else self.precision
-        self._model, self._network = model, CORE.read_model(model.graph)
+        self._model = model
         self._compiled: dict[tuple[bool, tuple[int, ...]], Any] = {}
         self._idle: dict[tuple[bool, tuple[int, ...]], list[Any]] = defaultdict(list)
 
@@ -47,13 +55,34 @@ class Runtime:
 
     def _compile(self, crowded: bool, shape: tuple[int, ...]) -> Any:
         """Once for each shape, of which there are few: a fixed one runs a third faster."""
-        network = self._network.clone()
-        network.reshape([self._model.spec.batch or 1, *shape])
         config = {
             "PERFORMANCE_HINT": "THROUGHPUT" if crowded else "LATENCY",
             "INFERENCE_PRECISION_HINT": self._hint,
         }
-        return CORE.compile_model(network, "CPU", config)
+        path = self._place(shape, config)
+        with suppress(OSError, RuntimeError):  # not there yet, or damaged
+            if path:
+                return CORE.import_model(io.BytesIO(path.read_bytes()), "CPU", config)
+        network = CORE.read_model(self._model.graph)
+        network.reshape([self._model.spec.batch or 1, *shape])
+        compiled = CORE.compile_model(network, "CPU", config)
+        with suppress(OSError):  # the cache only saves time
+            if path:
+                write_atomic(path, compiled.export_model().getvalue())
+                for old in sorted(path.parent.glob("*.blob"), key=os.path.getmtime)[:-_KEPT]:
+                    old.unlink()
+        return compiled
+
+    def _place(self, shape: tuple[int, ...], config: dict[str, str]) -> Path | None:
+        """Where it is kept, if it is: reading it back takes a quarter of the time of compiling."""
+        if not self._model.path or len(self._model.graph) > _LARGEST_KEPT:
+            return None
+        processor = [CORE.get_property("CPU", key) for key in _PROCESSOR]
+        setting = repr((openvino.__version__, processor, shape, config)).encode()
+        return (
+            cache_folder("compiled")
+            / f"{hashlib.sha256(setting + self._model.graph).hexdigest()[:32]}.blob"
+        )
 
     def _infer(self, compiled: Any, idle: list[Any], pixels: np.ndarray) -> Candidates:
         try:
