@@ -41,7 +41,7 @@ const WORDS = {
   background: ["No objects", "无目标"],
   remove: ["Delete", "删除"],
   accept: ["Accept", "采纳"],
-  acceptAll: ["Accept all {0}", "全部采纳（{0}）"],
+  acceptAll: ["Accept all ({0})", "全部采纳（{0}）"],
   model: ["Model", "模型"],
   noModel: ["Label about 20 pictures, then train: the model will suggest the rest.", "先标注约 20 张图片再训练，模型会为其余图片给出建议。"],
   hasModel: ["Dashed boxes are suggestions. They are not saved until you accept them.", "虚线框是建议，采纳之前不会保存。"],
