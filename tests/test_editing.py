@@ -82,7 +82,7 @@ def test_boxes_drawn_on_an_unturned_photo_stay_in_place_when_one_is_added():
 
 
 def test_yolo_keeps_its_lines_and_only_appends_ids():
-    kept = "# note\n1 0.1 0.1 0.5 0.1 0.3 0.6\n7 0.5 0.5 0.2 0.2\n"
+    kept = "# note\n1 0.1 0.1 0.5 0.1 0.3 0.6\nunreadable\n"
     workspace = folder({
         "images/train/a.jpg": None, "images/train/b.jpg": None, "images/val/c.jpg": None,
         "labels/train/a.txt": kept + "0 0.25 0.25 0.1234567890 0.1 0.9\n1 0.7 0.7 0.1 0.1",
@@ -160,6 +160,22 @@ def test_any_edit_is_read_back(tmp_path_factory, rows, is_voc, seed):
     assert [v for box in again for v in box.box] == pytest.approx(
         [v for box in wanted for v in box.box], abs=1e-3
     )
+
+
+def test_a_new_class_never_takes_an_id_that_is_in_use():
+    workspace = folder({"a.jpg": None, "b.jpg": None, "a.txt": "1 .5 .5 .1 .1", "classes.txt": "x"})
+    before = tree_hash(Path("set"))
+    with pytest.raises(OnelookError, match="uses class id 1"):
+        edit(workspace, "b.jpg", lambda _: [NEW])
+    assert tree_hash(Path("set")) == before
+
+
+@pytest.mark.parametrize(
+    "label", [{"a.txt": "0 .5 .5 .1 .1\n" * 2}, {"a.xml": voc_xml([("x", (1, 1, 9, 9))] * 2)}]
+)
+def test_a_repeated_box_does_not_come_back(label):
+    edit(workspace := folder({"a.jpg": None} | label), "a.jpg", lambda _: [], background=True)
+    assert workspace.open("a.jpg").boxes == []
 
 
 def test_only_a_marked_picture_is_background():

@@ -191,12 +191,26 @@ def test_a_word_tree_detects_classes_that_it_saw_only_without_boxes(cli):
     assert run.events()[-1]["ap50"] > 0.7  # on the parents' boxes, where their children count
 
     run = onelook.train("boxes", "yolo9000", tree=tree, width=0.1, size=64, epochs=1)
-    cli("export", "-m", run.folder, "--to", "darknet", "--out", "out")
+    cli("export", "-m", run.folder, "--to", "darknet", "--out", "out/my net.cfg")
     ours, back = (
         Detector.load(m, precision="float32")("unseen/0.png", conf=0.01)
-        for m in (run, "out/yolo9000.cfg")
+        for m in (run, "out/my net.cfg")
     )
     assert ours.names == back.names != []
+
+
+def test_a_run_without_a_tree_starts_one_with_other_classes(blocks):
+    run = onelook.train(blocks, "yolo9000", width=0.1, size=64, epochs=1)
+    assert assembled(str(run.folder), weights=None).blueprint.classes == ("a", "b")
+
+
+def test_a_name_with_other_weights_takes_the_anchors_beside_them():
+    cfg = write(Path("mine.cfg"), describe("yolo-fastest-1.1", 2).text().replace("12,18", "50,9"))
+    weights, pixels = random_weights(cfg, Path("mine.weights")), np.zeros((64, 64, 3), np.uint8)
+    by_name, by_cfg = (
+        Detector.load(m, weights=weights)(pixels, conf=0) for m in ("yolo-fastest-1.1", cfg)
+    )
+    assert by_name.to_json() == by_cfg.to_json()
 
 
 def test_one_box_scores_are_the_best_box_s_error_and_iou():

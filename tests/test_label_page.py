@@ -98,6 +98,9 @@ def test_boxes_are_drawn_moved_resized_reclassified_and_undone(label):
     user.press("w")
     user.drag(100, 100, 500, 200)  # from inside the first, and past the picture's edge
     assert user.saved("1.xml")[1] == ("猫", 100, 100, 400, 200)
+    user.press("1")  # for the next box, as this one was not clicked
+    assert user.saved("1.xml")[1][0] == "猫"
+    user.page.mouse.click(*user.at(300, 150))
     user.press("1", "h")
     assert user.saved("1.xml")[1][0] == HOSTILE and "<difficult>1" in Path("set/1.xml").read_text(
         "utf-8"
@@ -107,8 +110,13 @@ def test_boxes_are_drawn_moved_resized_reclassified_and_undone(label):
     user.press(*["Control+z"] * 3)
     assert user.saved("1.xml")[1][0] == "猫"
     user.press("Control+y", "b")
-    assert user.saved("1.xml") == []
+    assert len(user.saved("1.xml")) == 2
     user.press(*["Control+z"] * 12)
+    expect(user.page.locator("#saved")).to_have_text("")
+    user.press("b")
+    assert user.saved("1.xml") == []
+    user.page.reload()
+    user.page.click("#background[aria-pressed=true]")
     expect(user.page.locator("#saved")).to_have_text("")
     assert not Path("set/1.xml").exists() and user.page.locator("img[src=x]").count() == 0
 
@@ -156,7 +164,7 @@ def test_label_reload_train_and_accept(label):
         user.add_class(name)
     for n in range(1, 21):
         for kind, box in truth[n]:
-            user.press("Escape", str(kind + 1))
+            user.press(str(kind + 1))
             user.drag(*box)
         assert user.saved(f"图 {n}.xml") == [(NAMES[kind], *box) for kind, box in truth[n]]
         user.go("d", f"图 {n + 1}.png")

@@ -139,6 +139,7 @@ def test_a_job_outlives_its_client_and_is_stopped_fetched_and_resumed(
     assert (
         "already exists" in cli("remote", "follow", relay.address, "--out", "part", fails=True).err
     )
+    assert "another --rate" in cli("train", data, *flags, "--resume", "--rate", 1, fails=True).err
     cli("train", data, *flags, "--resume", "--out", "whole")
     assert Run(Path("whole")).is_finished and of_kind(Run(Path("whole")), "resumed")
     cli("remote", "follow", relay.address, "--out", "again")

@@ -53,6 +53,13 @@ def test_which_candidates_are_kept(options, kept):
     assert postprocess(found, source, Policy.of(spec, DetectOptions(**options))).names == kept
 
 
+def test_the_best_score_is_of_a_wanted_class_and_a_list_may_hold_folders(run, photos):
+    pixels = np.full((96, 128, 3), 128, np.uint8)
+    pixels[30:60, 30:60] = (230, 30, 30)
+    *others, red = Detector.load(run).stream([photos, pixels], classes=NAMES[1])
+    assert len(others) == 4 and red.best_score < 0.3
+
+
 def test_mistaken_options_are_explained(cli, run, photos):
     for flags, message in (
         (["--classes", "红 blok"], "Did you mean"),

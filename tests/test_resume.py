@@ -13,6 +13,7 @@ import pytest
 
 import onelook
 from onelook import OnelookError, Run
+from onelook.training.job import Job
 from onelook.training.learner import Learner
 
 from .making import (
@@ -187,3 +188,25 @@ def test_two_processes_train_as_one_and_score_as_one(blocks):
     ).scores
     assert alone.ap == pytest.approx(run.events()[-1]["network_ap"], abs=1e-4)
     assert onelook.evaluate(blocks, run).scores.ap50 > 0.95
+
+
+def test_resuming_takes_no_finished_run_and_no_other_dataset_s(blocks, monkeypatch, tmp_path):
+    one, other = (shutil.copytree(blocks, tmp_path / name) for name in ("data", "data2"))
+    finished = onelook.train(one, **QUICK)
+    at_step(monkeypatch, 3, interrupt)
+    stopped = onelook.train(other, **QUICK)
+    assert onelook.train(one, resume=True, **QUICK) not in (finished, stopped)
+
+
+def test_after_resuming_the_weights_are_those_of_the_model_file(blocks, monkeypatch, cli):
+    scores = iter([0.3, 0.4, 0.2, 0.2])  # the one at the interruption is the best
+    monkeypatch.setattr(Job, "_validate", lambda *_: {"ap": next(scores), "ap50": 0.0})
+    random_weights(write(Path("a.cfg"), SMALL_CFG), Path("a.weights"))
+    at_step(monkeypatch, 10, interrupt)
+    run = onelook.train(blocks, "a.cfg", epochs=3, size=64, keep="last")
+    onelook.train(blocks, shutil.move("a.cfg", "b.cfg"), resume=True, size="64x64")
+    best, again, last = (
+        onelook.Detector.load(model)(texture(0), conf=0.01).to_json()
+        for model in (run, run.weights, run.folder / "checkpoints/last.safetensors")
+    )
+    assert best == again != last

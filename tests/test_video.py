@@ -135,6 +135,21 @@ def test_a_video_keeps_every_frame_its_time_and_its_sound(cli, run, browser, nam
     assert seen == pytest.approx([drawn.shape[1], length(source)], abs=0.05)
 
 
+def test_joined_recordings_reordered_frames_and_a_gbk_title_play_evenly(cli, run):
+    write(Path("in/joined.ts"), film(Path("a.ts"), sound="aac").read_bytes() * 2)
+    write(
+        Path("in/titled.avi"),
+        film(Path("a.avi")).read_bytes().replace(b"Lavf", "标题".encode("gbk")),
+    )
+    write(Path("out/desktop.ini"), "")
+    cli("predict", "in", "-m", run.folder, "--out", "out")
+    for name, frames in (("joined", 60), ("titled", 30)):
+        assert [at for at, _ in played(f"out/{name}.mp4")][1:] == pytest.approx(
+            np.arange(1, frames) / 25, abs=0.03
+        )
+    assert Path("out/.onelook-results").exists()
+
+
 def test_a_damaged_video_gives_what_could_be_read_and_the_count(cli, run):
     whole = film(Path("a.avi"), codec="mjpeg", frames=90).read_bytes()
     write(Path("clips/cut.avi"), whole[: len(whole) // 2])

@@ -53,6 +53,8 @@ def _checked(to: str, options: ExportOptions) -> ExportOptions:
         raise OnelookError("--int8 and --data go together: it is calibrated and scored on DATA.")
     if to == "darknet" and (options.int8 or options.size or options.batch or options.opset):
         raise OnelookError("Darknet files take no --int8, --size, --batch or --opset.")
+    if options.opset is not None and options.opset < 13:
+        raise OnelookError(f"--opset is {options.opset}, but these graphs need 13 or more.")
     if options.batch is not None and not 1 <= options.batch <= 1024:
         raise OnelookError(f"--batch is {options.batch}. Give 1 to 1024, or none for any batch.")
     return options

@@ -6,7 +6,7 @@ from typing import Any
 
 from onelook.core.catalogue import CATALOGUE, entry
 from onelook.core.config import Config
-from onelook.core.errors import require_extra
+from onelook.core.errors import OnelookError, require_extra
 from onelook.core.run import Run
 from onelook.core.units import parse_size
 from onelook.darknet import partners
@@ -25,11 +25,17 @@ def describe(model: str, classes: int | None = None, **options: Any) -> dict[str
     from onelook.models.weights import load_network
 
     path, shape = Path(model).expanduser(), Config.of(options).shape
-    if weights := Run.weights_of(path):
+    weights, is_file = Run.weights_of(path), partners.is_cfg(path) or partners.is_weights(path)
+    reshaped = classes or shape.backbone or shape.width != 1 or (weights and shape.size)
+    if reshaped and (weights or is_file):
+        raise OnelookError(
+            f"{model} is shown as it is. Those options are for a name from the list."
+        )
+    if weights:
         network, blueprint = load_network(weights)
         name, size, classes = blueprint.name, blueprint.size, len(blueprint.classes)
         source, licence = f"the run {model}", blueprint.licence
-    elif partners.is_cfg(path) or partners.is_weights(path):
+    elif is_file:
         found = find_model(model)
         size = parse_size(shape.size) if shape.size else found.cfg.size
         network = Darknet(replace(found.cfg, net=found.cfg.net.but(width=size[0], height=size[1])))

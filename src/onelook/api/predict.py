@@ -22,6 +22,8 @@ from onelook.media.window import Window
 
 
 def kinds_to_save(options: SaveOptions, sources: Sequence[str]) -> list[str]:
+    if options.frames is not None and options.frames < 1:
+        raise OnelookError(f"--frames is {options.frames}. Give 1 or more.")
     if not options.save:
         return []
     from onelook.api.outputs import FOR_PICTURES, OUTPUTS

@@ -16,24 +16,23 @@ from onelook.core.files import PathLike, fresh_folder
 from onelook.core.run import Run
 from onelook.core.units import count
 from onelook.data.dataset import Dataset
+from onelook.models.recipe import Recipe
 from onelook.remote.connection import Lost
-from onelook.remote.parcel import pack
+from onelook.remote.parcel import Parcel, pack
 from onelook.remote.server import Server
 
 
 def train_on(address: str, data: PathLike | Dataset, config: Config, name: str) -> Run:
     out = config.run.out
-    if config.run.resume:
-        fresh_folder(out, name)
-        with Server(address) as server:
-            if not (own := [job for job in server.ask("jobs") if job["name"] == name]):
-                raise OnelookError(f"{address} has no job on {name} to resume. Leave out --resume.")
-            server.ask("start", job=own[-1]["job"])
-            return _see_through(server, own[-1]["job"], out)
-
+    fresh_folder(out, name)
+    Recipe().but(config.recipe, config.augment)  # refuse here what the server would
     parcel = pack(open_dataset(data, config.reading), config, name)
     if parcel.about["options"]["model"] == config.model:  # no file was sent for it
         entry(config.model)
+    if config.run.resume:
+        with Server(address) as server:
+            return _see_through(server, _resume(server, parcel, config), out)
+
     plain = re.sub(r"[^a-zA-Z0-9]+", "-", name).strip("-")[:30] or "job"
     job = f"{plain}-{time.strftime('%m%d-%H%M')}-{secrets.token_hex(2)}"
     with Server(address) as server:
@@ -80,6 +79,22 @@ def stop(address: str, job: str | None = None) -> str:
         return server.job(name)["state"]
 
 
+def _resume(server: Server, parcel: Parcel, config: Config) -> str:
+    if not (own := [job for job in server.ask("jobs") if job["data"] == parcel.about["data"]]):
+        raise OnelookError(
+            f"{server.address} has no job on these pictures and labels. Leave out --resume."
+        )
+    job = own[-1]
+    for name, value in parcel.about["options"].items():
+        if job["options"].get(name) != value and (name != "model" or config.named_model):
+            raise OnelookError(
+                f"The job {job['job']} began with another --{name.replace('_', '-')}, and goes on "
+                "as it began. Leave that out, or leave out --resume to start a new job."
+            )
+    server.ask("start", job=job["job"])
+    return job["job"]
+
+
 def _see_through(server: Server, job: str, out: Path | None) -> Run:
     try:
         with RunDisplay() as display:
@@ -90,11 +105,10 @@ def _see_through(server: Server, job: str, out: Path | None) -> Run:
             f"{str(error) or 'No longer following.'}\nThe job goes on without you.\n"
             f"    {_command('follow', server, job)}\n    {_command('stop', server, job)}"
         ) from None
-    if (state := server.job(job)["state"]) in ("failed", "killed"):
-        raise OnelookError(
-            f"The job {'failed: see above' if state == 'failed' else 'was killed'}. Its work is "
-            "kept, and the same command with --resume goes on from its last checkpoint."
-        )
+    if (ended := server.job(job))["state"] in ("failed", "killed"):
+        what = "failed: see above" if ended["state"] == "failed" else "was killed"
+        again = " The same command with --resume goes on from its last checkpoint."
+        raise OnelookError(f"The job {what}.{again * bool(ended['progress'])}")
     return _fetch(server, job, out)
 
 

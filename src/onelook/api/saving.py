@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from onelook.core.errors import OnelookError
-from onelook.core.files import numbered, write_atomic
+from onelook.core.files import numbered, walk, write_atomic
 from onelook.inference.detector import Prediction
 from onelook.media.draw import draw
-from onelook.media.pictures import Picture, encode
-from onelook.media.sources import is_address, is_camera, mark_as_results
+from onelook.media.pictures import Picture, encode, is_picture
+from onelook.media.sources import is_address, is_camera, is_video, mark_as_results
 
 _DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # Windows' own names
 
@@ -28,7 +28,8 @@ class ResultsFolder:
         self._lock = threading.Lock()
         parents = {Path(os.path.abspath(s)).parent.parts for s in sources if not _is_live(s)}
         self._shared = len(os.path.commonprefix(list(parents)))  # noqa: RUF071 (of parts, not text)
-        if not folder.exists() or not any(folder.iterdir()):
+        # A folder that has pictures of its own may be wanted as a source again.
+        if not any(is_picture(n) or is_video(n) for _, names in walk(folder) for n in names):
             mark_as_results(folder)
 
     def mirrored(self, source: object) -> Path:

@@ -52,7 +52,7 @@ _PARSERS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Config:
-    model: str
+    named_model: str | None
     run: TrainOptions
     shape: ModelOptions
     recipe: RecipeOptions
@@ -75,11 +75,37 @@ class Config:
             raise OnelookError("Give --time or --epochs, not both.")
         if given.get("rectangular") and given.setdefault("resize", "rectangle") != "rectangle":
             raise OnelookError("--rectangular keeps the pictures' shapes. Leave out --resize.")
+        if given.get("validate_every") == 0 and (
+            "patience" in given or given.get("schedule") == "plateau"
+        ):
+            raise OnelookError(
+                "--patience and a plateau need validations. Leave out --validate-every 0."
+            )
+        if given.get("mosaic") == 0 and "mosaic_until" in given:
+            raise OnelookError("--mosaic-until does nothing with --mosaic 0. Leave it out.")
         groups = {
             group: kind(**{f.name: given[f.name] for f in fields(kind) if f.name in given})
             for group, kind in _GROUPS.items()
         }
-        return cls(given.get("model", DEFAULT_MODEL), **groups)
+        return cls(given.get("model"), **groups)
+
+    @property
+    def model(self) -> str:
+        return self.named_model or DEFAULT_MODEL
+
+    def resuming(self, saved: Mapping[str, Any]) -> Self:
+        """That of a run which began with `saved`. Only the computer and its paths may differ."""
+        given = {k: v for k, v in self.saved().items() if k != "model" or self.named_model}
+        for name, value in given.items():
+            was, parse = saved.get(name, _DEFAULTS.get(name)), _PARSERS.get(name, str)
+            moved = name in _PATHS and was is not None and os.path.exists(str(value))
+            if not (name in _FREE or moved or (was is not None and parse(was) == parse(value))):
+                raise OnelookError(
+                    f"--{name.replace('_', '-')} is {value}, but the run began "
+                    f"{'without it' if was is None else f'with {was}'}, and goes on as it began. "
+                    "Leave it out, or start a new run by giving -m this one's folder."
+                )
+        return self.of({**saved, **given})
 
     def saved(self) -> dict[str, Any]:
         """The options that were given, as plain values."""
@@ -93,8 +119,20 @@ class Config:
         )
 
 
-_GROUPS: dict[str, Any] = {f.name: f.type for f in fields(Config) if f.name != "model"}
+_GROUPS: dict[str, Any] = {f.name: f.type for f in fields(Config) if f.name != "named_model"}
 _TYPES = {"model": str} | {f.name: f.type for kind in _GROUPS.values() for f in fields(kind)}
+_DEFAULTS = {f.name: f.default for kind in _GROUPS.values() for f in fields(kind)}
+_FREE = (*(f.name for f in fields(MachineOptions)), "images", "checkpoint_every")
+_PATHS = (
+    "model",
+    "weights",
+    "names",
+    "backbone_weights",
+    "anchors",
+    "tree",
+    "classification",
+    "classes",
+)
 
 
 def read_config(path: Path) -> dict[str, Any]:

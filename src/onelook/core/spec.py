@@ -46,8 +46,8 @@ class Sizing:
             raise unknown("--resize", mode, _MODES)
         if self.fixed and (size != self.size or mode == "rectangle"):
             raise OnelookError(
-                f"This network takes only {self.size[0]}x{self.size[1]} inputs, as its last "
-                "layers are sized for them. Choose another --size when you train it."
+                f"This network takes only {self.size[0]}x{self.size[1]} inputs. "
+                "Give the other --size when you train or export it."
             )
         if mode in ("stretch", "letterbox") and any(side % self.stride for side in size):
             near = (max(1, round(side / self.stride)) * self.stride for side in size)

@@ -36,7 +36,10 @@ def cfg_of(weights: Path) -> Path | None:
 def named_in(cfg: Cfg, path: Path, key: str) -> Path | None:
     """The file that a head's `tree` or `map` names. The path is often another computer's."""
     written = cfg.head.text(key).replace("\\", "/")
-    return _first(path, [written.rpartition("/")[2], written], ("data",)) if written else None
+    name = written.rpartition("/")[2]
+    if name == "".join(f"{path.stem}.{key}".split()):  # a cfg's values lose their spaces
+        name = f"{path.stem}.{key}"
+    return _first(path, [name, written], ("data",)) if written else None
 
 
 def names_near(path: Path, classes: int) -> tuple[str, ...] | None:

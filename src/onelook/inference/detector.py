@@ -71,6 +71,12 @@ def on_all_cores(work: Callable[[T], R], items: Iterable[T]) -> Generator[R]:
     return ordered_map(work, items, 2 * min(cores(), 8))
 
 
+def _holds_many(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) and (
+        is_video(os.fspath(source)) or os.path.isdir(source)
+    )
+
+
 class Detector:
     """Finds objects in pictures. One detector may be used from many threads.
 
@@ -139,6 +145,12 @@ class Detector:
                 yield from self.video(sources, **options)
                 return
             sources = find_pictures([sources])
+        elif isinstance(sources, list | tuple) and any(map(_holds_many, sources)):
+            for source in sources:
+                yield from self.stream(
+                    source if _holds_many(source) else [source], on_error=on_error, **options
+                )
+            return
         crowded = not isinstance(sources, Sized) or len(sources) > 1
         predict = partial(self.predict, policy=self.policy(**options), crowded=crowded)
         for outcome in on_all_cores(partial(attempt, predict), sources):
@@ -193,7 +205,7 @@ class Detector:
         with self._explained():
             candidates = self.runtime.run(prepared.pixels, crowded)
         found = postprocess(candidates, prepared, policy)
-        best = found.confidence[0] if len(found) else candidates.scores.max()
+        best = found.confidence[0] if len(found) else policy.best_score(candidates)
         return Prediction(source, prepared.source_size, found, float(best))
 
     @contextmanager

@@ -12,6 +12,8 @@ import onelook
 from onelook.core.catalogue import CATALOGUE
 from onelook.core.errors import ModelError, require_extra
 from onelook.core.files import PathLike, cache_folder, write_atomic
+from onelook.core.run import Run, digest
+from onelook.darknet import partners
 from onelook.darknet.model import DarknetModel, find_model, is_darknet
 from onelook.inference.model_file import ModelFile
 
@@ -34,7 +36,27 @@ def open_model(
         )
     if weights or names:
         raise ModelError(f"--weights and --names are for Darknet models; {model} holds its own.")
+    if model.endswith(".safetensors") and os.path.isfile(model):
+        return _from_run(Path(model))
     return _from_hub(model[3:]) if model.startswith("hf:") else ModelFile.read(model)
+
+
+def _from_run(weights: Path) -> ModelFile:
+    """Weights that a run kept. Their description is that of its model file."""
+    run = Run(weights.parent.parent if weights.parent.name == "checkpoints" else weights.parent)
+    if not run.model.is_file():
+        raise ModelError(
+            f"{weights} can predict only in the folder of a finished run, beside its model.onnx."
+        )
+    spec = ModelFile.read(run.model).spec
+
+    def convert() -> ModelFile:
+        from onelook.models.export import checked_export
+        from onelook.models.weights import load_network
+
+        return checked_export(load_network(weights)[0], spec).model
+
+    return _converted(weights.name, (digest(weights), spec), convert)
 
 
 def _from_hub(name: str) -> ModelFile:
@@ -63,6 +85,13 @@ def _darknet(model: DarknetModel, names: PathLike | None) -> ModelFile:
 
         return convert(model)
 
+    if model.built_in and isinstance(model.weights, Path) and not model.is_published:
+        if cfg := partners.cfg_of(model.weights):  # it has the anchors that they were trained with
+            model = find_model(str(cfg), model.weights)
+        else:
+            log.warning(
+                f"This takes {model.name}'s published anchors. If yours differ, give -m your cfg."
+            )
     classes = model.names(names)
     if not model.weights:
         model.weights_file()  # explains what is missing

@@ -69,7 +69,7 @@ class ModelFile:
             proto = _Envelope.FromString(graph)
         except DecodeError as error:
             raise ModelError(
-                f"{path} is not an ONNX file, or is cut short. Copy model.onnx from its run again."
+                f"{path} is not an ONNX file, or is cut short. Give -m a run or its model.onnx."
             ) from error
         metadata = {entry.key: entry.value for entry in proto.metadata}
         if METADATA_KEY not in metadata:

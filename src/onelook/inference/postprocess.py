@@ -48,6 +48,13 @@ class Policy:
         wanted = None if options.classes is None else _wanted(options.classes, spec)
         return cls(spec.classes, threshold, iou, spec.nms_distance, options, wanted)
 
+    def best_score(self, candidates: Candidates) -> float:
+        """Of the wanted classes, however low."""
+        scores, labels = candidates.scores, candidates.labels
+        if self.wanted is not None:
+            scores = scores[:, self.wanted] if labels is None else scores[self.wanted[labels]]
+        return scores.max(initial=0)
+
     def suppress(self, found: Detections) -> Detections:
         """Of detections given best first."""
         limit = self.options.limit

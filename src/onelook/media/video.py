@@ -9,7 +9,7 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import av
 import numpy as np
@@ -64,12 +64,16 @@ class Video:
             raise PictureError(self.name, "it gave no frame; check that it plays and is not in use")
 
     def _all(self) -> Iterator[Frame]:
-        end = 0.0
+        end, zero = 0.0, self.start
+        by_arrival = self._container.format.name == "avi"  # which records no times of showing
         with self._container as container:
             for decoded in self._decoded(container):
-                seconds = end if decoded.time is None else decoded.time - self.start
+                tick = decoded.dts if by_arrival else decoded.pts
+                at = zero + end if tick is None else float(tick * (decoded.time_base or 0))
+                if at - zero < end - 0.5 or (by_arrival and not self.read):
+                    zero = at - end  # the clock starts again where two recordings were joined
                 own = float(decoded.duration * (decoded.time_base or 0))
-                frame = Frame(self.read, max(seconds, 0), own or 1 / self.rate, decoded)
+                frame = Frame(self.read, max(at - zero, 0), own or 1 / self.rate, decoded)
                 self.read, end = self.read + 1, frame.seconds + frame.duration
                 yield frame
         # A file that is cut short may simply end. An edit list may hide a few frames rightly.
@@ -134,17 +138,18 @@ class Video:
 
 
 def open_container(source: str) -> InputContainer:
+    opened = partial(av.open, mode="r", metadata_errors="ignore")  # a title is often in GBK
     try:
         if is_camera(source):
             kind = _CAMERAS.get(sys.platform, "v4l2")
             options = {"framerate": "30"} if kind == "avfoundation" else {}
-            container = av.open(_camera(int(source), kind), format=kind, options=options)
+            container = opened(_camera(int(source), kind), format=kind, options=options)
         elif is_address(source):
             options = {"rtsp_transport": "tcp", "analyzeduration": "500000", "tls_verify": "1"}
-            container = av.open(source, options=options, timeout=_TIMEOUT)
+            container = opened(source, options=options, timeout=_TIMEOUT)
         else:  # a playlist under a video's name must not reach the network or other files
             options = {"protocol_whitelist": "file", "format_whitelist": _FILE_KINDS}
-            container = av.open(f"file:{os.path.abspath(source)}", options=options)
+            container = opened(f"file:{os.path.abspath(source)}", options=options)
     except (av.FFmpegError, OSError) as error:
         remedy = "check that it plays and is not in use"
         raise PictureError(

@@ -1,5 +1,6 @@
 """Saving frames as H.264 in an MP4 that browsers play, with the source's timing and sound."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
@@ -22,7 +23,8 @@ def encodable(pixels: np.ndarray) -> av.VideoFrame:
     height, width = pixels.shape[:2]
     if height % 2 or width % 2:  # browsers play only 4:2:0, which needs even sides
         pixels = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
-    return av.VideoFrame.from_numpy_buffer(cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV_I420), "yuv420p")
+    planes: np.ndarray = cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV_I420)
+    return av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
 
 
 @contextmanager
@@ -89,11 +91,22 @@ def _sound(container: OutputContainer, video: Video, stack: ExitStack) -> Iterat
     if not track or not track.codec_context:
         return iter(())
 
+    zero, last, end = video.start, -math.inf, 0.0
+
+    def onward(tick: int, duration: int | None, base: Fraction) -> int:
+        """From the video's start, and never backwards: two recordings may have been joined."""
+        nonlocal zero, last, end
+        if tick * base - zero <= last:
+            zero = tick * base - end
+        last = tick * base - zero
+        end = last + (duration or 1) * base
+        return round(last / base)
+
     def copied() -> Iterator[av.Packet]:
         with suppress(av.FFmpegError):  # past any damage, the picture goes on in silence
             for packet in source.demux(track):
                 if packet.pts is not None:
-                    packet.pts = packet.dts = packet.pts - round(video.start / packet.time_base)
+                    packet.pts = packet.dts = onward(packet.pts, packet.duration, packet.time_base)
                     packet.stream = stream
                     yield packet
 
@@ -101,7 +114,7 @@ def _sound(container: OutputContainer, video: Video, stack: ExitStack) -> Iterat
         with suppress(av.FFmpegError):
             for sound in source.decode(track):
                 if sound.pts is not None and sound.time_base:
-                    sound.pts -= round(video.start / sound.time_base)
+                    sound.pts = onward(sound.pts, sound.duration, sound.time_base)
                 yield from stream.encode(sound)
         yield from stream.encode(None)
 

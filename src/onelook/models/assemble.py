@@ -106,6 +106,10 @@ def _chosen(model: str, options: ModelOptions) -> tuple[Family, Blueprint, Start
             ),
             None,
         )
+    if options.weights == "none":
+        raise OnelookError(
+            f"-m {model} starts from that run's weights. For random ones, name its model."
+        )
     network, earlier = load_network(stored)
     family = families.family_of(earlier)
     _check(options, f"the run {model}", [name for name in family.options if name not in _RESHAPING])

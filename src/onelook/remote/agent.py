@@ -90,7 +90,7 @@ class Agent:
             found.append(
                 {
                     "job": file.parent.name,
-                    "name": about["name"],
+                    **{key: about[key] for key in ("name", "data", "options")},
                     "state": _state(file.parent),
                     "progress": latest.get("progress", 0),
                     "ap": latest.get("ap"),

@@ -59,6 +59,7 @@ def pack(dataset: Dataset, config: Config, name: str) -> Parcel:
     )
     parcel.about = {
         "name": name,
+        "data": parcel.files["dataset.json"],
         "options": options | _add_inputs(parcel, config),
         "python": config.machine.remote_python,
         "requirements": [line for line in lines if "extra ==" not in line],

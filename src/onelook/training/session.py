@@ -2,18 +2,17 @@
 
 import json
 import logging
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import filelock
 
-from onelook.core.config import Config, parse_config, typed
+from onelook.core.config import Config, parse_config
 from onelook.core.errors import OnelookError
 from onelook.core.files import fresh_folder
-from onelook.core.options import MachineOptions
 from onelook.core.run import Event, Run
 from onelook.data.dataset import Dataset
 from onelook.training.checkpoint import Checkpoint
@@ -21,13 +20,6 @@ from onelook.training.job import Job
 from onelook.training.team import Team, joined
 
 log = logging.getLogger("onelook")
-# What may differ when a run goes on: the computer, and where its files are.
-_FREE = (
-    *(field.name for field in fields(MachineOptions)),
-    "images",
-    "classification",
-    "checkpoint_every",
-)
 
 
 def train(
@@ -43,7 +35,7 @@ def train(
         with _held(stopped):
             saved = team.share(stopped.config.read_bytes() if stopped else b"")
             if saved:
-                config = _resumed(config, options, parse_config(saved.decode(), "config.yaml"))
+                config = config.resuming(parse_config(saved.decode(), "config.yaml"))
             if team.agree([bool(stopped and stopped.is_finished)])[0]:
                 log.info("That run has already finished.")
                 return stopped or Run(Path())
@@ -77,31 +69,13 @@ def _stopped(config: Config, name: str) -> Run | None:
         named = (
             p
             for p in Path("runs").glob("*")
-            if p.name.removeprefix(name).lstrip("-0123456789") == "" and p.name.startswith(name)
+            if re.fullmatch(rf"{re.escape(name)}(-\d{{1,3}})?", p.name)
         )
-        runs = [Run(folder) for folder in sorted(named, key=lambda p: -p.stat().st_mtime)]
-    runs = [run for run in runs if run.config.is_file()]
-    if not runs:
+        latest_first = map(Run, sorted(named, key=lambda folder: -folder.stat().st_mtime))
+        runs = [run for run in latest_first if not run.is_finished]
+    if not (run := next((run for run in runs if run.config.is_file()), None)):
         log.warning("There is no run to resume there, so a new one starts.")
-    return next(iter(sorted(runs, key=lambda run: run.is_finished)), None)
-
-
-def _resumed(config: Config, options: Mapping[str, Any], saved: dict[str, Any]) -> Config:
-    named = {name for name, value in options.items() if value is not None}
-    given = {k: typed(k, v) for k, v in config.saved().items() if k != "model" or k in named}
-    before = Config.of(saved)
-    groups = (getattr(before, field.name) for field in fields(before)[1:])
-    settled = {"model": before.model} | {
-        f.name: getattr(g, f.name) for g in groups for f in fields(g)
-    }
-    for name, value in given.items():
-        if name not in _FREE and settled[name] != value:
-            was = "without it" if settled[name] is None else f"with {settled[name]}"
-            raise OnelookError(
-                f"--{name.replace('_', '-')} is {value}, but the run began {was}, and goes on as "
-                "it began. Leave it out, or start a new run by giving -m this one's folder."
-            )
-    return Config.of(saved | given)
+    return run
 
 
 def _earlier(

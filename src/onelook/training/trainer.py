@@ -47,7 +47,7 @@ class Trainer:
     ) -> None:
         self._model, self._recipe, self._options = model, recipe, options
         self._team, self._validate, self._ending = team, validate, _GO
-        self.standing = earlier.standing if earlier else Standing()
+        self.standing, self._resumed = earlier.standing if earlier else Standing(), bool(earlier)
         precision = "float32" if self.standing.overflowed else hardware.precision
         self._learner = Learner(model, recipe, replace(hardware, precision=precision), team)
         self._learner.begin(self.standing.frozen)
@@ -97,8 +97,9 @@ class Trainer:
 
     def _goes_on(self) -> bool:
         now = self.standing
-        own = self._ending
-        now.progress, plateaus, ending = self._team.agree([now.progress, now.plateaus, own])
+        now.progress, plateaus, ending = self._team.agree(
+            [now.progress, now.plateaus, self._ending]
+        )
         now.plateaus = int(plateaus)
         return now.progress < 1 and ending == _GO
 
@@ -111,6 +112,8 @@ class Trainer:
         else:
             self._update_average()
             self._judge(recorder, epoch)
+        if self._resumed:  # the file may be of a validation after the checkpoint, since undone
+            recorder.keep(self._best[0])
         if self._options.keep == "last":
             recorder.keep(self._average.as_trained(self._learner.hardware.dtype), "last")
         return self._best[0]

@@ -1,6 +1,7 @@
 """Listening, and keeping other web pages and other computers out."""
 
 import ipaddress
+import mimetypes
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,6 +14,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from onelook.api.console import log
 from onelook.core.errors import OnelookError
+
+# Windows' registry often calls scripts plain text, which a browser then refuses to run.
+mimetypes.add_type("text/javascript", ".js")
+mimetypes.add_type("text/css", ".css")
 
 _SAFETY = [
     (

@@ -88,6 +88,7 @@ def make_app(
         _admit(request, token)
         if waiting >= limits.queue:
             raise HTTPException(503, "The queue is full. Try again.", {"Retry-After": "1"})
+        classes = classes and ",".join(request.query_params.getlist("classes"))
         asked = {
             k: v for k, v in (("conf", conf), ("iou", iou), ("classes", classes)) if v is not None
         }

@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +23,8 @@ from onelook.data.editing.rewrite import Edited, rewrite_voc, rewrite_yolo
 from onelook.data.folder import Entry, Folder
 from onelook.data.formats import voc, yolo
 from onelook.data.naming import Naming
-from onelook.data.repair import repair
+from onelook.data.records import Record, Row
+from onelook.data.repair import Box, repair
 from onelook.data.roles import sort_files
 from onelook.media.pictures import picture_size
 
@@ -88,14 +89,14 @@ class Workspace:
     ) -> str:
         """Write `text` with these boxes instead of its own, and give the new version.
 
-        A picture that had no file gets none, unless it has boxes or is marked as `background`.
+        Without boxes, and unless it is marked as `background`, a picture has no file.
         """
         picture, size = self.pictures[name], picture_size(str(self.path(name)))
         with self._lock:
             file = self._pairing.of(picture)
             if self._version(file) != version:
                 raise Conflict(f"{file.relative} was changed by another tab or program.")
-            if text is None and not boxes and not background:
+            if not boxes and not background:
                 self._inside(file).unlink(missing_ok=True)
                 self._pairing.labels.pop(picture, None)
                 return ""
@@ -110,7 +111,7 @@ class Workspace:
         is_voc = document.suffix == ".xml"
         empty = Sample("", name, size, Detections(np.zeros(0), np.zeros(0), ()))
         document.text = text if text is not None else voc.to_xml(empty) if is_voc else ""
-        before = self._boxes(document, name, size, [])
+        before = self._boxes(document, name, size, [], repeats=True)
         rows = [box.row for box in after if box.row is not None]
         if len(set(rows) & before.keys()) != len(rows):
             raise Conflict(f"The class list of {document.entry.relative} has changed.")
@@ -126,7 +127,7 @@ class Workspace:
         return rewrite_yolo(document, size, before, after, self._ids(document.entry, after))
 
     def _boxes(
-        self, document: Document, name: str, size: Size, notes: list[str]
+        self, document: Document, name: str, size: Size, notes: list[str], repeats: bool = False
     ) -> dict[int, Edited]:
         file = document.entry
         try:
@@ -135,12 +136,24 @@ class Workspace:
             raise DataError(f"{file.relative}: {error}") from error
         if labels is None:
             raise DataError(f"{file.relative} is neither VOC nor YOLO. See `onelook data convert`.")
-        naming = Naming(self._folder, self._class_lists(), None, [])
-        found = repair(
-            next(iter(labels.records)), self.pictures[name].path, size, naming, file.folder,
-            lambda _kind, _action, detail, *_: notes.append(detail),
-        )  # fmt: skip
-        return {row: Edited(label, box, hard, row) for label, box, hard, _, _, row in found or ()}
+        naming, record = (
+            Naming(self._folder, self._class_lists(), None, []),
+            next(iter(labels.records)),
+        )
+
+        def mended(own: Record) -> list[Box]:
+            path = self.pictures[name].path
+            return (
+                repair(own, path, size, naming, file.folder, lambda *said: notes.append(said[2]))
+                or []
+            )
+
+        found = {box[5]: box for box in mended(record)}
+        # A repeat of a box is not shown, and so goes with the first edit. Or it would come back.
+        for row in set(range(len(record.rows))) - found.keys() if repeats else ():
+            for box in mended(replace(record, rows=[record.rows[row]])):
+                found[row] = box
+        return {row: Edited(box[0], box[1], box[2], row) for row, box in found.items()}
 
     def _ids(self, file: Entry, boxes: Sequence[Edited]) -> list[str]:
         """The class names by id, once the lists have been given any new ones."""
@@ -156,11 +169,26 @@ class Workspace:
         agreeing = [item for item in lists if item.names[: len(known)] == list(known)]
         longest = max((item.names for item in agreeing), key=len)
         every = [*longest, *(name for name in wanted if name not in longest)]
+        if len(every) > len(longest):
+            self._refuse_unnamed_ids(len(longest))
         for item in agreeing if not set(wanted) <= set(known) else ():
             if item.names == every[: len(item.names)] != every:
                 text = with_classes(Document(item.entry), len(item.names), every[len(item.names) :])
                 self._write(item.entry, text.encode())
         return every
+
+    def _refuse_unnamed_ids(self, named: int) -> None:
+        """A new class would take such an id over, and its boxes with it."""
+        for file in self._pairing.labels.values():
+            labels = None
+            with suppress(DataError):
+                labels = yolo.read(Document(file)) if file.name.lower().endswith(".txt") else None
+            for row in next(iter(labels.records)).rows if labels else ():
+                if isinstance(row, Row) and int(row.name) >= named:
+                    raise DataError(
+                        f"{file.relative} uses class id {row.name}, but the class list has only "
+                        f"{named} names, as labelImg may have cut it. Restore it to add a class."
+                    )
 
     def _class_lists(self) -> list[ClassList]:
         """Read each time, as labelImg rewrites them."""

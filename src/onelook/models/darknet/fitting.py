@@ -80,9 +80,9 @@ def _anchored(cfg: Cfg, brief: Brief) -> Cfg:
 def _tree(model: DarknetModel, blueprint: Blueprint, brief: Brief) -> Tree | None:
     if brief.options.tree:
         return read_tree(brief.options.tree)
-    if model.tree:
+    if model.tree and (model.cfg_file or max(model.tree.parents) >= 0):
         return replace(model.tree, names=model.names(brief.options.names) or model.tree.names)
-    if brief.more_classes or (model.built_in and model.name == "yolo9000"):
+    if model.tree or brief.more_classes or (model.built_in and model.name == "yolo9000"):
         names = tuple(dict.fromkeys(blueprint.classes + brief.more_classes))
         return Tree(names, (-1,) * len(names))
     return None

@@ -16,6 +16,7 @@ export class Editor {
   classes = [];
   current = null; // the class of the next box
   #selected = null;
+  #picked = false; // whether the user selected it, rather than just drew it
   #suggestions = [];
   #sheets = new Map(); // those with a history
   #turn = 0;
@@ -72,7 +73,7 @@ export class Editor {
 
   items() { return this.sheet ? [...this.sheet.boxes, ...this.suggestions] : []; }
   selected() { return this.items().includes(this.#selected) ? this.#selected : null; }
-  select(item) { this.#selected = item; this.changed(); }
+  select(item) { [this.#selected, this.#picked] = [item, true]; this.changed(); }
 
   colour(name = this.current) {
     const index = this.classes.indexOf(name);
@@ -98,9 +99,9 @@ export class Editor {
   reshape(item, box) { this.#change(item, { box }); }
   nudge(shift) { if (this.selected()) this.reshape(this.#selected, moved(this.#selected.box, shift, this.sheet.size)); }
   toggleDifficult() { if (this.sheet?.hasDifficult) this.#change(this.selected(), { difficult: !this.#selected?.difficult }); }
-  toggleBackground() { this.sheet?.edit([], this.sheet.text !== null || !this.sheet.state.background); }
+  toggleBackground() { if (this.sheet?.canBeBackground) this.sheet.edit([], !this.sheet.state.background); }
 
-  choose(name, also = this.selected()) {
+  choose(name, also = this.#picked && this.selected()) {
     if (!name) return;
     this.learn([name]);
     this.current = name;
@@ -127,7 +128,7 @@ export class Editor {
   #add(items) {
     const added = items.map(({ name, box, difficult = false }) => ({ name, box, difficult, row: null }));
     this.learn(added.map((item) => item.name));
-    this.#selected = added.length === 1 ? added[0] : null;
+    [this.#selected, this.#picked] = [added.length === 1 ? added[0] : null, false];
     this.sheet.edit([...this.sheet.boxes, ...added]);
   }
 

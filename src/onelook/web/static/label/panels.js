@@ -13,6 +13,7 @@ export function showEditor(editor, strip) {
   $("draw").ariaPressed = editor.stage.drawing;
   $("difficult").disabled = !sheet?.hasDifficult || !editor.selected();
   $("difficult").ariaPressed = Boolean(editor.selected()?.difficult);
+  $("background").disabled = !sheet?.canBeBackground;
   $("background").ariaPressed = Boolean(sheet?.state.background);
   const acceptable = sheet ? editor.undisputed.length : 0;
   Object.assign($("accept"), { hidden: !acceptable, textContent: say("acceptAll", acceptable) });

@@ -15,7 +15,9 @@ export class Sheet {
   }
 
   get boxes() { return this.state.boxes; }
-  get labelled() { return this.text !== null || this.boxes.length > 0 || this.state.background; }
+  get labelled() { return this.boxes.length > 0 || this.state.background; }
+  /** One key never removes boxes, whether they are shown or could not be. */
+  get canBeBackground() { return !this.boxes.length && !this.notes.length; }
   get canUndo() { return this.#past.length > 0; }
   get canRedo() { return this.#future.length > 0; }
   get unsaved() { return this.#dirty || this.#saving !== null; }

@@ -62,7 +62,7 @@ const KEYS = [
   ["W", "Draw a box, even over another", "画框（可画在其他框上）"],
   ["A / D", "Previous / next picture", "上一张 / 下一张"],
   ["Del", "Delete the box, or dismiss the suggestion", "删除框，或忽略建议"],
-  ["1 … 9, 0", "Choose a class, and give it to the selected box", "选择类别，并应用到选中的框"],
+  ["1 … 9, 0", "Choose the next box's class, or that of a box that you clicked", "选择下一个框的类别，或修改所点击的框的类别"],
   ["← ↑ → ↓", "Move the box by a pixel", "将框移动一个像素"],
   ["H", "Mark the box as difficult (VOC only)", "标记为困难（仅 VOC）"],
   ["B", "Mark the picture as having no objects", "标记为无目标的背景图片"],
