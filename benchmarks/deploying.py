@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 from measure import ONELOOK, run, spread
 from PIL import Image
@@ -115,6 +116,7 @@ def memory(given, scratch):
 
 
 def serve(given, scratch):
+    cv2.setNumThreads(1)  # as the server does, or Python's side would be the slower for it
     photo, detector = (
         given.data / "darknet/photos/person.jpg",
         onelook.Detector.load(fastest(given.data)),

@@ -20,7 +20,7 @@ from measure import ONELOOK, run
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-PICTURES, PHOTOS = 20_000, 30
+PICTURES, PHOTOS, ROUNDS = 20_000, 30, 5
 BOX = """<object><name>{}</name><bndbox>
 <xmin>{}</xmin><ymin>99</ymin><xmax>{}</xmax><ymax>130</ymax></bndbox></object>"""
 
@@ -67,23 +67,29 @@ def label(folder, given):
         (folder / f"{n}.jpg").unlink()
         os.link(photo, folder / f"{n}.jpg")
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        os.sync()
-        time.sleep(3)  # the browser is to be open already, and the files on the disk
-        start = time.perf_counter()
-        with subprocess.Popen(
-            [*ONELOOK, "label", folder, "--no-browser"], stderr=subprocess.PIPE, text=True
-        ) as server:
-            page.goto(re.search(r"http://\S+", server.stderr.readline())[0])
-            page.wait_for_selector("canvas[data-view]")
-            print(f"From the command to the first picture: {time.perf_counter() - start:.2f} s")
-            for kind in (f"12 megapixels, {photo.stat().st_size / 1e6:.1f} MB", "640x480"):
-                waits = [time.sleep(0.5) or page.evaluate(NEXT) for _ in range(PHOTOS - 1)]
-                print(
-                    f"Next picture, {kind}: median {np.median(waits):.0f} ms, "
-                    f"worst {max(waits):.0f}, over 100: {sum(w > 100 for w in waits)}"
+        browser, command = (
+            playwright.chromium.launch(executable_path=shutil.which("chromium")),
+            [*ONELOOK, "label", folder, "--no-browser"],
+        )
+        for turn in range(ROUNDS):
+            page = browser.new_page()
+            os.sync()
+            time.sleep(2)  # the browser is to be open already, and the files on the disk
+            start = time.perf_counter()
+            with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+                page.goto(
+                    re.search(r"http://\S+", server.stderr.readline())[0], wait_until="commit"
                 )
-            server.terminate()
+                page.wait_for_selector("canvas[data-view]")
+                print(f"From the command to the first picture: {time.perf_counter() - start:.2f} s")
+                for kind in ("12 megapixels", "640x480") if turn == ROUNDS - 1 else ():
+                    waits = [time.sleep(0.5) or page.evaluate(NEXT) for _ in range(PHOTOS - 1)]
+                    print(
+                        f"Next picture, {kind}: median {np.median(waits):.0f} ms, "
+                        f"worst {max(waits):.0f}, over 100: {sum(w > 100 for w in waits)}"
+                    )
+                server.terminate()
+            page.close()
 
 
 if __name__ == "__main__":

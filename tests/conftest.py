@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import settings
 from PIL import Image
 from playwright.sync_api import sync_playwright
@@ -14,6 +15,10 @@ import onelook
 from onelook.cli.main import main
 
 from .making import NAMES, TINY, scene, voc_xml, write
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # the workers share the cores, as do their subprocesses
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -163,6 +163,12 @@ def test_a_model_is_converted_once_and_again_when_it_changes(model, caplog):
     assert everything(model) != first
 
 
+def test_a_darknet_model_is_exported_as_it_was(model):
+    cfg, weights, _ = onelook.export(model, "darknet", "out")
+    assert weights.read_bytes()[20:] == model.with_suffix(".weights").read_bytes()[20:]
+    assert everything(cfg) == everything(model)
+
+
 def test_partners_are_found_where_darknet_keeps_them(model, tmp_path, caplog):
     expected, root = everything(model), tmp_path / "darknet"
     cfg = write(root / "cfg/obj.cfg", SMALL_CFG)

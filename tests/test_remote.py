@@ -105,7 +105,7 @@ def on_first(monkeypatch, kind, act):
 
 
 def test_a_run_survives_cuts_and_a_second_uploads_no_picture(relay, real_data, monkeypatch, caplog):
-    data, options = real_data / "raccoon", QUICK | {"epochs": 4, "device": "cpu", "threads": 2}
+    data, options = real_data / "raccoon", QUICK | {"epochs": 4, "device": "cpu", "threads": 1}
     relay.cut_after = 3_000_000  # in the middle of the upload
     on_first(monkeypatch, "step", relay.cut)
     run = onelook.train(data, on=relay.address, remote_python=sys.executable, **options)

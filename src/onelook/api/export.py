@@ -4,15 +4,18 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from onelook.api.console import log, show_messages
 from onelook.core.errors import ModelError, OnelookError, require_extra, unknown
 from onelook.core.files import PathLike, write_atomic
 from onelook.core.options import ExportOptions, ReadOptions
 from onelook.core.run import Run
 from onelook.core.units import parse_size
+from onelook.darknet.model import find_to_run, is_darknet
 from onelook.inference.compare import gap, trial_input
 from onelook.inference.detector import Detector
-from onelook.inference.model_file import ModelFile
+from onelook.inference.model_file import Candidates, ModelFile
 
 _SUFFIXES = {
     "onnx": (".onnx",),
@@ -40,7 +43,12 @@ def export(model: PathLike | Run | None, to: str, out: PathLike, **options: Any)
     if used := [path for path in paths.values() if path.exists()]:
         raise OnelookError(f"{used[0]} already exists, and is not overwritten. Give another --out.")
 
-    files = _darknet(source, stem) if to == "darknet" else _from_graph(source, to, chosen, reading)
+    if to == "darknet":
+        files = _darknet(
+            str(model.folder if isinstance(model, Run) else model), source, chosen, stem
+        )
+    else:
+        files = _from_graph(source, to, chosen, reading)
     for suffix, content in files.items():
         write_atomic(paths[suffix], content)
     return [paths[suffix] for suffix in files]
@@ -90,36 +98,35 @@ def _from_graph(
     return files
 
 
-def _darknet(source: Detector, stem: str) -> dict[str, Any]:
+def _darknet(model: str, source: Detector, options: ExportOptions, stem: str) -> dict[str, Any]:
     require_extra("Writing Darknet files", "train", "torch", "timm")
-    from onelook.models.darknet.files import darknet_files, read_back
+    from onelook.models.darknet import files as darknet
     from onelook.models.export import candidates
     from onelook.models.weights import load_network
 
-    file = source.model.path
-    if not file or file != Run(file.parent).model or not (weights := Run.weights_of(file)):
+    if weights := Run.weights_of(Path(model).expanduser()):
+        network = load_network(weights)[0]
+    elif is_darknet(model):
+        network = darknet.load(find_to_run(model, options.weights))
+    else:
         raise ModelError(
             "Darknet files are made from the weights in a run's folder, which a model file "
             "alone lacks. Give -m that folder."
         )
-    files, pixels = (
-        darknet_files(*load_network(weights), stem),
-        trial_input(source.model.spec.sizing),
-    )
-    _compare(
-        source.runtime.run(pixels, False),
-        candidates(read_back(files, stem), pixels),
-        pixels,
-        "The Darknet model",
-    )
+    spec = source.model.spec
+    files, pixels = darknet.darknet_files(network, spec, stem), trial_input(spec.sizing)
+    again = candidates(darknet.read_back(files, stem), pixels)
+    _compare(source.runtime.run(pixels, False), again, pixels, "The Darknet model")
     return files
 
 
-def _run(model: ModelFile, runtime: str, pixels: Any) -> Any:
+def _run(model: ModelFile, runtime: str, pixels: np.ndarray) -> Candidates:
     return Detector(model, runtime, "float32").runtime.run(pixels, False)
 
 
-def _compare(ours: Any, theirs: Any, pixels: Any, what: str, rough: bool = False) -> None:
+def _compare(
+    ours: Candidates, theirs: Candidates, pixels: np.ndarray, what: str, rough: bool = False
+) -> None:
     """In int8, which is `rough`, the least difference in a sum may round the other way."""
     trial = [(ours, theirs, pixels)]
     usual = gap(trial, share=0.5)

@@ -19,5 +19,13 @@ Reading = Annotated[
     ReadOptions, Parameter(name="*", group=Group("Reading the dataset", sort_key=2))
 ]
 
+
+def keep_opencv_to_one_thread() -> None:
+    """Each core has a picture of its own, and OpenCV's idle threads would spin on them."""
+    import cv2
+
+    cv2.setNumThreads(1)
+
+
 # The defaults. They are frozen, so sharing them is safe.
 DETECTING, RUNNING, READING = DetectOptions(), RuntimeOptions(), ReadOptions()

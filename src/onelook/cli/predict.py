@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Group, Parameter
 
 import onelook
-from onelook.cli.parameters import DETECTING, RUNNING, AnyModel, Detecting, Running
+from onelook.cli.parameters import (
+    DETECTING,
+    RUNNING,
+    AnyModel,
+    Detecting,
+    Running,
+    keep_opencv_to_one_thread,
+)
 from onelook.core.errors import OnelookError
 from onelook.core.options import SaveOptions
 
@@ -57,6 +64,7 @@ def predict(
     from onelook.media.window import Closed, Window
 
     show_messages()
+    keep_opencv_to_one_thread()
     found = find_sources(sources)
     saves = bool(kinds_to_save(saving, found) or out or saving.crop or not (json or show))
     window = Window() if show else None

@@ -5,7 +5,14 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import onelook
-from onelook.cli.parameters import DETECTING, RUNNING, AnyModel, Detecting, Running
+from onelook.cli.parameters import (
+    DETECTING,
+    RUNNING,
+    AnyModel,
+    Detecting,
+    Running,
+    keep_opencv_to_one_thread,
+)
 from onelook.core.options import ServeOptions
 
 _OPTIONS = ServeOptions()
@@ -24,6 +31,7 @@ def serve(
     from onelook.web.serve import make_app
 
     show_messages()
+    keep_opencv_to_one_thread()
     token = options.token or os.environ.get("ONELOOK_TOKEN")
     with hosting.listen(options.host, options.port, token) as listener:
         detector = onelook.Detector.load(model, **asdict(running))

@@ -52,7 +52,7 @@ class Run:
     @property
     def is_finished(self) -> bool:
         kinds = [event["event"] for event in self.events()]
-        return "finish" in kinds and "interrupted" not in kinds
+        return "finish" in kinds and not ("interrupted" in kinds and self.checkpoint.exists())
 
     @property
     def model(self) -> Path:

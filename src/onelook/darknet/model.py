@@ -107,6 +107,16 @@ def find_model(model: str, weights: PathLike | None = None) -> DarknetModel:
     )
 
 
+def find_to_run(model: str, weights: PathLike | None = None) -> DarknetModel:
+    """The same, but other weights for a built-in network bring their own cfg, for its anchors."""
+    found = find_model(model, weights)
+    if found.built_in and isinstance(found.weights, Path) and not found.is_published:
+        if cfg := partners.cfg_of(found.weights):
+            return find_model(str(cfg), found.weights)
+        log.warning(f"This takes {model}'s published anchors. If yours differ, give -m your cfg.")
+    return found
+
+
 def existing(file: PathLike) -> Path:
     path = Path(file).expanduser()
     refuse_pickle(path)

@@ -13,8 +13,7 @@ from onelook.core.catalogue import CATALOGUE
 from onelook.core.errors import ModelError, require_extra
 from onelook.core.files import PathLike, cache_folder, write_atomic
 from onelook.core.run import Run, digest
-from onelook.darknet import partners
-from onelook.darknet.model import DarknetModel, find_model, is_darknet
+from onelook.darknet.model import DarknetModel, find_to_run, is_darknet
 from onelook.inference.model_file import ModelFile
 
 log = logging.getLogger("onelook")
@@ -28,7 +27,7 @@ def open_model(
     model = os.fspath(model)
     is_run = os.path.isfile(os.path.join(model, "model.onnx"))  # a run may bear a model's name
     if is_darknet(model) and not is_run:
-        return _darknet(find_model(model, weights), names)
+        return _darknet(find_to_run(model, weights), names)
     if model in CATALOGUE and not is_run:
         raise ModelError(
             f"{model} has no published weights. Train it first, and give -m the run's folder: "
@@ -85,13 +84,6 @@ def _darknet(model: DarknetModel, names: PathLike | None) -> ModelFile:
 
         return convert(model)
 
-    if model.built_in and isinstance(model.weights, Path) and not model.is_published:
-        if cfg := partners.cfg_of(model.weights):  # it has the anchors that they were trained with
-            model = find_model(str(cfg), model.weights)
-        else:
-            log.warning(
-                f"This takes {model.name}'s published anchors. If yours differ, give -m your cfg."
-            )
     classes = model.names(names)
     if not model.weights:
         model.weights_file()  # explains what is missing

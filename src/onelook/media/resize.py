@@ -70,8 +70,8 @@ def prepare(source: Source, sizing: Sizing) -> Input:
         extra_x, extra_y = sizing.size[0] - width, sizing.size[1] - height
         left, top = extra_x // 2, extra_y // 2
     borders = (top, extra_y - top, left, extra_x - left)
-    pixels = cv2.copyMakeBorder(
-        picture.pixels, *borders, cv2.BORDER_CONSTANT, value=(sizing.pad,) * 3
-    )
+    pixels = picture.pixels
+    if extra_x or extra_y or not pixels.flags.writeable:  # a runtime shares only what it may write
+        pixels = cv2.copyMakeBorder(pixels, *borders, cv2.BORDER_CONSTANT, value=(sizing.pad,) * 3)
     scale = (width / picture.size[0], height / picture.size[1])
     return Input(pixels, picture.size, scale, (left, top))

@@ -12,8 +12,13 @@ from onelook.models.base import Blueprint
 
 def places_in(blueprint: Blueprint, classes: Sequence[str], mapped: bool = True) -> np.ndarray:
     """The model's label for each of `classes`. `mapped` is for the dataset that has boxes."""
-    if tuple(classes) == blueprint.classes:
+    if tuple(classes) in (blueprint.classes, ()):
         return np.arange(len(classes))
+    if "parents" not in blueprint.design:
+        raise DataError(
+            f"The run began with the classes {', '.join(blueprint.classes)}, and cannot go on with "
+            "others. Start a new run from its weights by giving -m its folder."
+        )
     if mapped and "map" in blueprint.design:
         return np.array(blueprint.design["map"])
     places = defaultdict(list)

@@ -149,17 +149,22 @@ class Job:
         return {key: {s.name: self._store.digests[s] for s in part} for key, part in parts.items()}
 
     def _seconds_a_picture(self) -> float:
-        network, pixels = self._model.network.eval(), [trial_input(self._model.spec.sizing)]
+        """On several, if the network is small: on one, PyTorch's overhead would be most of it."""
+        count = round(min(8, max(1, 8e9 / self._flops)))
+        network, pixels = self._model.network.eval(), [trial_input(self._model.spec.sizing)] * count
         validate.candidates(network, pixels, self._hardware)  # the first call sets things up
         before = time.monotonic()
         validate.candidates(network, pixels, self._hardware)
-        return time.monotonic() - before
+        return (time.monotonic() - before) / count
 
     def _schedule(self) -> tuple[Schedule, dict[str, float]]:
+        now = self._trainer.standing
         if self._budget is None:
             epochs = self._config.run.epochs or plan.choose_epochs(len(self._pictures.train))
-            return ByEpochs(epochs, self._loader.steps_per_epoch), {"epochs": epochs}
-        budget, val, now = self._budget, len(self._pictures.val), self._trainer.standing
+            schedule = ByEpochs(epochs, self._loader.steps_per_epoch)
+            now.step = round(now.progress / schedule.progress(1))  # the team may have changed size
+            return schedule, {"epochs": epochs}
+        budget, val = self._budget, len(self._pictures.val)
         if not now.training:
             parameters = sum(p.numel() for p in self._model.network.parameters())
             finishing = finish.seconds_needed(self._each, val, self._flops, parameters)

@@ -66,7 +66,7 @@ class Trainer:
         with self._stopping_between_steps():
             while self._goes_on():
                 if now.frozen and recipe.freeze and now.progress >= recipe.freeze_until:
-                    now.frozen = False
+                    now.frozen, now.stale, now.plateaus = False, 0, 0
                     self._learner.begin(now.frozen)
                 rate = rate_at(now.progress, recipe, now.plateaus)
                 torch.manual_seed(hash((loader.seed, now.step, self._team.rank)))  # for dropout
@@ -143,10 +143,8 @@ class Trainer:
         logging.getLogger("onelook").warning(
             f"The loss overflowed in {hardware.precision}; going on in float32."
         )
-        self._learner.hardware, self.standing.overflowed = (
-            replace(hardware, precision="float32"),
-            True,
-        )
+        self._learner.hardware = replace(hardware, precision="float32")
+        self.standing.overflowed = True
         self._learner.bad_steps.zero_()
 
     def _judge(self, recorder: Recorder, epoch: float) -> None:
@@ -170,9 +168,8 @@ class Trainer:
         )
         # A frozen stage that has no more to give is no reason to skip the one after it.
         last_stage = not (self._recipe.freeze and now.progress < self._recipe.freeze_until < 1)
-        if not last_stage and now.stale == self._options.patience:
-            now.stale = 0
-        elif now.stale == self._options.patience and self._ending == _GO and now.progress < 1:
+        spent = last_stage and now.stale == self._options.patience
+        if spent and self._ending == _GO and now.progress < 1:
             self._ending = _STALE
 
     def _state(self) -> dict[str, list[torch.Tensor]]:

@@ -3,9 +3,6 @@
 import io
 from collections.abc import Sequence
 
-from ruamel.yaml import YAML
-from ruamel.yaml.scalarstring import SingleQuotedScalarString
-
 from onelook.data.document import Document
 
 
@@ -13,6 +10,9 @@ def with_classes(document: Document, known: int, new: Sequence[str]) -> str:
     """The text of a list of `known` names, followed by the new ones."""
     if document.suffix not in (".yaml", ".yml"):
         return "".join(f"{line}\n" for line in [*document.text.rstrip().splitlines(), *new])
+    from ruamel.yaml import YAML
+    from ruamel.yaml.scalarstring import SingleQuotedScalarString
+
     yaml, text = YAML(), io.StringIO()  # one that keeps comments, quotes and order
     yaml.preserve_quotes = True
     settings = yaml.load(document.text)

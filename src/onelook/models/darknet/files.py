@@ -8,13 +8,14 @@ import torch
 
 from onelook.core.errors import ModelError
 from onelook.core.files import write_atomic
+from onelook.core.spec import ModelSpec
 from onelook.darknet.heads import with_options
 from onelook.darknet.layout import lay_out
 from onelook.darknet.model import DarknetModel, find_model, spec_of
 from onelook.darknet.tree import Tree
 from onelook.darknet.weights import read_weights, weights_bytes
 from onelook.inference.model_file import ModelFile
-from onelook.models.base import Blueprint, Network
+from onelook.models.base import Network
 from onelook.models.darknet.network import Darknet
 from onelook.models.export import checked_export
 
@@ -39,12 +40,12 @@ def read_back(files: dict[str, bytes | str], stem: str) -> Darknet:
         return load(find_model(str(Path(scratch, f"{stem}.cfg"))))
 
 
-def darknet_files(network: Network, blueprint: Blueprint, stem: str) -> dict[str, bytes | str]:
+def darknet_files(network: Network, spec: ModelSpec, stem: str) -> dict[str, bytes | str]:
     """The content of each file that Darknet needs, by its suffix."""
-    if not isinstance(network, Darknet) or blueprint.backbone:
-        on = f" on the backbone {blueprint.backbone}" if blueprint.backbone else ""
+    if not isinstance(network, Darknet) or network.backbone:
+        on = " on a timm backbone" * isinstance(network, Darknet)
         raise ModelError(
-            f"Darknet cannot run {blueprint.name}{on}. "
+            f"Darknet cannot run {spec.architecture}{on}. "
             "Train a YOLO without --backbone for that, such as -m yolov4-tiny, or export to onnx."
         )
     files: dict[str, bytes | str] = {}
@@ -52,13 +53,13 @@ def darknet_files(network: Network, blueprint: Blueprint, stem: str) -> dict[str
         {"rescore": None} if network.cfg.head.kind == "yolo" else {}
     )
     cfg = with_options(network.cfg, **unknown_there)
-    if parents := blueprint.design.get("parents"):
-        cfg = with_options(cfg, tree=f"{stem}.tree")
-        files[".tree"] = Tree(blueprint.classes, parents).text()
+    if spec.parents:
+        cfg = with_options(cfg, tree=f"{stem}.tree", map=None)
+        files[".tree"] = Tree(spec.classes, spec.parents).text()
     cfg = replace(cfg, net=cfg.net.but(batch=1, subdivisions=1))
     tensors = {name: value.numpy() for name, value in network.state_dict().items()}
     return files | {
         ".cfg": cfg.text(),
         ".weights": weights_bytes(network.layout, tensors),
-        ".names": "".join(f"{name}\n" for name in blueprint.classes),
+        ".names": "".join(f"{name}\n" for name in spec.classes),
     }

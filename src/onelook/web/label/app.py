@@ -5,8 +5,10 @@ On Starlette alone, as importing FastAPI would take a fifth of the time to the f
 
 import json
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from onelook.core.errors import DataError, OnelookError
+from onelook.core.parallel import cores
 from onelook.data.editing.rewrite import Edited
 from onelook.data.editing.workspace import Conflict
 from onelook.media.pictures import encode, read_picture
@@ -28,11 +31,23 @@ from onelook.web.hosting import OwnPagesOnly
 from onelook.web.label.state import Labelling
 
 _FRESH = {"Cache-Control": "no-store"}
+_SIDE = 1400  # pixels, at which the page first asks for a picture
 _MOST_BYTES = 16 << 20  # of a request
 
 
 def make_app(state: Labelling) -> ASGIApp:
     workspace, survey, training = state.workspace, state.survey, state.training
+
+    pool = ThreadPoolExecutor(max(6, cores()))  # as many as a browser asks for at once
+    made = lru_cache(16)(lambda path, side, _: pool.submit(_preview, path, side))
+
+    def preview(name: str, side: int) -> Future[bytes]:
+        path = workspace.path(name)
+        return made(path, max(16, side), path.stat().st_mtime_ns)
+
+    with suppress(OnelookError, OSError):  # made while the browser is still loading the page
+        for name in state.names[:2]:
+            preview(name, _SIDE)
 
     @asynccontextmanager
     async def lifetime(_: Starlette) -> AsyncIterator[None]:
@@ -41,9 +56,7 @@ def make_app(state: Labelling) -> ASGIApp:
 
     def picture(name: str, side: str) -> Response:
         """Upright as training sees it, whatever a browser would make of the file."""
-        return Response(
-            _preview(workspace.path(name), max(16, int(side))), 200, _FRESH, "image/jpeg"
-        )
+        return Response(preview(name, int(side)).result(), 200, _FRESH, "image/jpeg")
 
     def labels(name: str) -> dict[str, Any]:
         sheet = workspace.open(name)

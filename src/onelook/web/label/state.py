@@ -24,7 +24,7 @@ class Labelling:
         self.survey, self.training = Survey(self.workspace), Training(folder, config, self._trained)
         self.assistant: Assistant | None = None
         self.models = 0  # that have been used, by which the page knows of a new one
-        self._names = sorted(self.workspace.pictures, key=_naturally)
+        self.names = sorted(self.workspace.pictures, key=_naturally)
 
     def use(self, detector: "Detector") -> None:
         from onelook.web.label.assistant import Assistant
@@ -37,7 +37,7 @@ class Labelling:
         return {
             "folder": self.workspace.root.resolve().name,
             "classes": list(self.survey.classes),
-            "total": len(self._names),
+            "total": len(self.names),
             "labelled": self.workspace.labelled,
             "surveying": self.survey.busy,
             "model": self.models,
@@ -49,7 +49,7 @@ class Labelling:
         self, show: str = "all", kind: str = "", order: str = "name"
     ) -> list[tuple[str, int | None, bool]]:
         """Each picture's name, its number of boxes if that is known, and whether it is labelled."""
-        names, survey, labelled = self._names, self.survey, self.workspace.is_labelled
+        names, survey, labelled = self.names, self.survey, self.workspace.is_labelled
         if show == "problems":
             survey.start(thorough=True)
         tests = {
