@@ -71,7 +71,7 @@ def shape_of(path):
 def video(given, scratch):
     """Whole commands, in turn."""
     cfg, loop = fastest(given.data), Path(__file__).with_name("opencv4_video.py")
-    for clip in sorted(given.data.glob("videos/*.mp4")):
+    for clip in sorted(given.data.glob(f"videos/{given.clip}*.mp4")):
         times, _ = [], next(onelook.Detector.load(cfg).video(clip))  # converted and compiled once
         for turn in range(given.rounds):
             out = scratch / f"{clip.stem}-{turn}"
@@ -148,6 +148,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--opencv4", type=Path, default=Path(".venv/opencv4"))
+    parser.add_argument("--clip", default="", help="only the video whose name starts so")
     parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,5 +1,7 @@
 """The `onelook` command. Each command imports what it needs when it runs, so help is instant."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -42,6 +44,7 @@ app.command(remote.app)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # collecting the libraries' objects would delay the exit by 0.2 s
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a legacy code page lacks some letters
             stream.reconfigure(errors="backslashreplace")
