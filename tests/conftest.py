@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from onelook.cli.main import main
 
 from .making import NAMES, TINY, scene, voc_xml, write
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers share the cores, as do their subprocesses
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)

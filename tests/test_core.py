@@ -78,13 +78,12 @@ def test_text_in_any_usual_encoding(tmp_path, text, encoding):
 def test_an_interrupted_write_keeps_the_old_file(tmp_path, monkeypatch):
     path = write(tmp_path / "a.txt", "old")
 
-    def disk_full(self, data):
-        self.write_text("half")
+    def disk_full(descriptor):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(type(path), "write_bytes", disk_full)
+    monkeypatch.setattr("os.fsync", disk_full)
     with pytest.raises(OSError, match="No space"):
-        write_atomic(path, "new")
+        write_atomic(path, "new", durable=True)
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("a.txt", "old")]
 
 

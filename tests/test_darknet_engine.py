@@ -103,7 +103,7 @@ def test_an_official_classifier_gives_opencv_s_outputs(name, real_data, opencv4,
         conv(8, 1, "logistic") + "[sam]\nfrom=-2\n",
         conv(12) + "[shortcut]\nfrom=-2\nactivation=leaky\n",
         conv(4) + "[shortcut]\nfrom=-2\nactivation=linear\n",
-        conv(8) + "[route]\nlayers=-1,-2\ngroups=2\ngroup_id=1\n",
+        conv(8) + "[route]\nlayers=-1\ngroups=2\ngroup_id=1\n",
         "[maxpool]\nsize=3\nstride=2\n[maxpool]\nsize=2\nstride=1\n[upsample]\nstride=2\n",
         "[maxpool]\nsize=4\nstride=4\n",
     ],
@@ -237,6 +237,16 @@ def test_reorg_shuffles_as_darknet_does_and_reorg3d_is_space_to_depth():
     x = torch.rand(1, 4, 6, 8)
     parts = [x[:, :, dy::2, dx::2] for dy in range(2) for dx in range(2)]
     assert torch.equal(one_layer("[reorg3d]\nstride=2", x), torch.cat(parts, 1))
+
+
+def test_a_grouped_route_takes_its_slice_of_each_input():
+    text = NET + conv(4) + conv(2) + "[route]\nlayers=0,1\ngroups=2\ngroup_id=1"
+    x = torch.arange(6.0).view(1, 6, 1, 1)
+    assert Darknet(parse_cfg(text, "x")).layers[-1](x[:, :4], x[:, 4:]).flatten().tolist() == [
+        2,
+        3,
+        5,
+    ]
 
 
 def test_relu6_and_a_shortcut_from_a_larger_map():

@@ -54,7 +54,8 @@ def test_a_few_pictures_are_fitted_and_the_export_finds_their_boxes(name):
     for layer in network.modules():
         if isinstance(layer, torch.nn.Dropout):
             layer.p = 0  # it is there to prevent just such a fit
-    for step in range(STEPS := 80):
+    for step in range(STEPS := 120):
+        network.train(step < 90)  # four pictures' own statistics differ from the running ones
         losses.append(sum(network.loss(network(pixels), wanted).values()))
         losses[-1].backward()
         assert optimiser.step(

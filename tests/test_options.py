@@ -342,7 +342,7 @@ def test_batch_sizes_shapes_and_mosaics(loader):
     assert {(8, 96, 128), (8, 128, 96)} <= set(shapes(rectangular=True))
     tiles = [
         {len(t) for t in loader(mosaic=m, mosaic_until=0.5).batch(0, at).truth}
-        for m, at in ((1, 0), (1, 0.6), (0, 0))
+        for m, at in ((1, 0), (1, 0.6), (1e-9, 0))
     ]
     assert tiles == [{4}, {1}, {1}]
 
