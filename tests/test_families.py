@@ -30,7 +30,7 @@ def shrunk(name, samples=(), **options):
         name,
         samples,
         size=SIZE,
-        width=1 if millions < 2 else 0.25 if millions < 40 else 0.125,
+        width=1 if millions < 2 else 0.25 if millions < 50 else 0.125,
         **options,
     )
 

@@ -127,7 +127,18 @@ def test_a_job_outlives_its_client_and_is_stopped_fetched_and_resumed(
     data = shutil.copytree(blocks, tmp_path / "it's; $(touch pwned) 积木")
     random_weights(cfg := write(Path("a b.cfg"), SMALL_CFG), Path("a b.weights"))
     on_first(monkeypatch, "step", lambda: signal.raise_signal(signal.SIGINT))
-    flags = ["--on", relay.address, "--remote-python", sys.executable, "-m", cfg, "--epochs", 60]
+    flags = [
+        "--on",
+        relay.address,
+        "--remote-python",
+        sys.executable,
+        "-m",
+        cfg,
+        "--epochs",
+        60,
+        "--threads",
+        1,
+    ]
     said = cli("train", data, *flags, fails=True).err
     assert "Loaded from a b.weights" in said and "goes on without you" in said
     job = cli("remote", "list", relay.address, "--json").json[-1]
