@@ -1,9 +1,8 @@
 """Prediction against its peers and its own limits: the default model, video and HTTP.
 
-    python benchmarks/deploying.py DATA detr|video|memory|serve [--opencv4 DIR] [--rounds 3]
+    python benchmarks/deploying.py DATA detr|video|memory|serve [--rounds 3]
 
-DATA holds `coco-val`, `videos` and `darknet`. `video` needs a folder with OpenCV 4, as from
-`pip install --no-deps --target DIR "opencv-python-headless<5"`, and `serve` needs `wrk`.
+DATA holds `coco-val`, `videos` and `darknet`. `serve` needs `wrk`.
 """
 
 import argparse
@@ -17,6 +16,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+import peers
 from measure import ONELOOK, run, spread
 from PIL import Image
 
@@ -70,14 +70,19 @@ def shape_of(path):
 
 def video(given, scratch):
     """Whole commands, in turn."""
-    cfg, loop = fastest(given.data), Path(__file__).with_name("opencv4_video.py")
+    cfg, loop = fastest(given.data), peers.SCRIPTS / "opencv4_video.py"
     for clip in sorted(given.data.glob(f"videos/{given.clip}*.mp4")):
         times, _ = [], next(onelook.Detector.load(cfg).video(clip))  # converted and compiled once
         for turn in range(given.rounds):
             out = scratch / f"{clip.stem}-{turn}"
             ours = run(*ONELOOK, "predict", clip, "-m", cfg, "--out", out)
             theirs = run(
-                sys.executable, loop, cfg, clip, out / "cv.mp4", PYTHONPATH=str(given.opencv4)
+                sys.executable,
+                loop,
+                cfg,
+                clip,
+                out / "cv.mp4",
+                PYTHONPATH=peers.opencv4(given.peers),
             )
             times.append((ours.seconds, theirs.seconds))
         print(
@@ -147,7 +152,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--opencv4", type=Path, default=Path(".venv/opencv4"))
+    peers.add_option(parser)
     parser.add_argument("--clip", default="", help="only the video whose name starts so")
     parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()

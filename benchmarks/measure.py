@@ -1,5 +1,6 @@
 """Running a whole process for its output, time and peak memory. Linux and macOS."""
 
+import json
 import os
 import statistics
 import subprocess
@@ -34,6 +35,11 @@ def run(*command, **variables):
         return Cost(
             out.read(), seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
         )
+
+
+def lines_of(cost):
+    """The JSON objects among what it printed."""
+    return [json.loads(line) for line in cost.output.splitlines() if line.startswith("{")]
 
 
 def spread(ratios):

@@ -9,11 +9,16 @@ PACKAGES = [
     "ultralytics==8.4.190",
     "supervision==0.34.4",
     "openvino",
+    "nncf",
     "onnx",
+    "onnxruntime",
+    "onnxslim",
+    "safetensors",
     "lxml",
     "labelImg",
     "PyQt5",
 ]
+SCRIPTS = Path(__file__).parent / "peer"  # which run in it
 HOME = Path(__file__).parents[1] / ".venv-peers"
 
 
@@ -34,6 +39,22 @@ def python(home):
     return home.absolute() / "bin/python"
 
 
+def opencv4(home):
+    """A folder to put first on the path. OpenCV 5 no longer reads Darknet files."""
+    pip, folder = (python(home), "-m", "pip"), home.absolute() / "opencv4"
+    if not folder.exists():
+        wanted = ("--no-deps", "--target", folder, "opencv-python-headless<5")
+        subprocess.run([*pip, "install", "-q", *wanted], check=True)
+    return str(folder)
+
+
 def offline(scratch):
     """Variables that keep Ultralytics off the network, with its settings in `scratch`."""
-    return {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(scratch)}
+    folder = Path(scratch, "Ultralytics").absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "Arial.ttf").touch()  # or it downloads one. Nothing is drawn here
+    return {
+        "YOLO_OFFLINE": "true",
+        "YOLO_AUTOINSTALL": "false",
+        "YOLO_CONFIG_DIR": str(folder.parent),
+    }

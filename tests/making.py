@@ -161,6 +161,11 @@ def tree_hash(folder):
     return {p.relative_to(folder): hashlib.sha256(p.read_bytes()).hexdigest() for p in files}
 
 
+def file_size(layers):
+    """Of their .weights file."""
+    return 20 + 4 * sum(layer.floats for layer in layers)
+
+
 def random_weights(cfg, path, seed=0, gain=1):
     """A .weights file under which the signal neither dies nor explodes."""
     rng, parts = np.random.default_rng(seed), [np.array([0, 2, 0, 9, 0], "<i4")]

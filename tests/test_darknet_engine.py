@@ -21,13 +21,12 @@ from onelook.darknet.layout import lay_out
 from onelook.darknet.model import find_model
 from onelook.darknet.networks import describe
 from onelook.darknet.published import COCO
-from onelook.darknet.weights import file_size
 from onelook.media.resize import prepare
 from onelook.metrics.class_match import match_classes
 from onelook.models.darknet.files import load
 from onelook.models.darknet.network import Darknet
 
-from .making import SMALL_CFG, random_weights, texture, write
+from .making import SMALL_CFG, file_size, random_weights, texture, write
 
 NET = "[net]\nwidth=48\nheight=32\nchannels=3\n"
 

@@ -21,9 +21,9 @@ from onelook.darknet.layout import backbone_length, lay_out
 from onelook.darknet.model import find_model
 from onelook.darknet.networks import describe
 from onelook.darknet.tree import read_tree
-from onelook.darknet.weights import file_size, read_weights, weights_bytes
+from onelook.darknet.weights import read_weights, weights_bytes
 
-from .making import SMALL_CFG, random_weights, texture, tree_hash, write
+from .making import SMALL_CFG, file_size, random_weights, texture, tree_hash, write
 
 
 @pytest.fixture

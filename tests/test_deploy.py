@@ -18,9 +18,37 @@ import onelook
 from onelook import Detector, OnelookError
 from onelook.core.boxes import iou
 from onelook.deploy import onnx_file
+from onelook.inference.compare import gap
+from onelook.inference.model_file import Candidates
 from onelook.media.resize import prepare
 
 from .making import texture, write
+
+
+def test_an_export_that_sees_an_object_of_its_own_is_not_taken_for_rounding():
+    boxes, scores = np.zeros((200, 4)), np.linspace(0.9, 0, 200)[:, None]
+    ours, pixels = Candidates(boxes, scores), np.zeros((32, 32, 3))
+    theirs = Candidates(boxes, np.vstack([scores[:-1], [0.8]]))
+    assert gap([(ours, ours, pixels)]).is_rounding
+    assert gap([(ours, theirs, pixels)]).score == pytest.approx(0.8)
+
+
+@pytest.mark.parametrize("where", ["initializer", "constant", "nowhere"])
+def test_a_model_that_would_read_another_file_is_refused(run, where):
+    model = onnx.load(run.model)
+    model.doc_string = "location"
+    constants = (n.attribute[0].t for n in model.graph.node if n.op_type == "Constant")
+    tensor = model.graph.initializer[0] if where == "initializer" else next(constants)
+    if where != "nowhere":
+        Path("secret").write_bytes(tensor.raw_data)
+        onnx.external_data_helper.set_external_data(tensor, "secret")
+        tensor.ClearField("raw_data")
+    file = write(Path("strange.onnx"), model.SerializeToString())
+    if where == "nowhere":
+        assert Detector.load(file).classes == Detector.load(run).classes
+    else:
+        with pytest.raises(OnelookError, match="weights from other files"):
+            Detector.load(file)
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from onelook.darknet.cfg import read_cfg
 from onelook.darknet.heads import anchors_of, owned
 from onelook.darknet.layout import lay_out
 from onelook.darknet.networks import describe
-from onelook.darknet.weights import file_size, read_weights
+from onelook.darknet.weights import read_weights
 from onelook.metrics.one_box import one_box_scores
 from onelook.models.darknet.network import cfg_in
 from onelook.models.weights import load_network
@@ -24,6 +24,7 @@ from .making import (
     SMALL_CFG,
     TINY,
     assembled,
+    file_size,
     one_class,
     random_weights,
     scene,

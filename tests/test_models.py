@@ -12,8 +12,11 @@ from onelook import OnelookError
 from onelook.models.backbone import Backbone
 from onelook.models.base import Blueprint
 from onelook.models.depthwise import FixedDepthwise, speed_up_depthwise
+from onelook.models.families import family_of
+from onelook.models.recipe import Recipe
 from onelook.models.weights import load_network, save_network
-from onelook.training.muon import orthogonalise
+from onelook.training.average import Average
+from onelook.training.muon import Muon, orthogonalise
 
 from .making import assembled, targets
 
@@ -76,6 +79,42 @@ def test_a_folded_network_is_stored_and_rebuilt(name, tmp_path):
     pixels = torch.randint(0, 256, (1, 64, 64, 3), dtype=torch.uint8)
     assert stored == model.blueprint and stored.pretrained
     assert torch.equal(loaded(pixels)[1], model.network.eval()(pixels)[1])
+
+
+def test_weights_with_a_head_for_each_map_open_and_train_on_as_they_are(blocks, tmp_path):
+    """`onelook-n` is stored so by every run whose description has no design."""
+    blueprint = Blueprint("onelook-n", tuple(map(str, range(80))), "mobilenetv4_conv_small", False)
+    network = family_of(blueprint).build(blueprint, None).eval()
+    assert sum(p.numel() for p in network.parameters()) == 1_690_056
+    save_network(network, blueprint, file := tmp_path / "weights.safetensors")
+    pixels = torch.randint(0, 256, (1, 64, 64, 3), dtype=torch.uint8)
+    assert torch.equal(load_network(file)[0](pixels).classes, network(pixels).classes)
+    tuned = assembled(str(file), weights=None)
+    for ours, theirs in zip(tuned.network.head, network.head, strict=True):
+        assert torch.equal(ours[0][0].weight, theirs[0][0].weight)
+
+
+def test_the_average_moves_a_shared_kernel_once():
+    network = assembled("onelook-n").network
+    average, kernel = Average(network, span=1), network.head[2][0][0].weight
+    assert kernel is network.head[0][0][0].weight
+    kernel.data += 1
+    average.update(0.25)
+    assert torch.allclose(average.network.head[1][0][0].weight, kernel - 0.75, atol=1e-6)
+
+
+def test_a_slowly_learning_kernel_takes_four_steps_as_one():
+    torch.manual_seed(0)
+    start, gradient, moves = torch.randn(8, 4, 3, 3), torch.randn(8, 4, 3, 3), {}
+    for gentle in (0.03, 0.3):
+        kernel = nn.Parameter(start.clone())
+        muon, kernel.grad, seen = Muon([kernel], Recipe(decay=0), gentle), gradient, set()
+        for number in range(8):
+            with torch.no_grad():
+                muon.step(1e-3, torch.ones(()), torch.float32, number)
+            seen.add(kernel.detach().numpy().tobytes())
+        moves[len(seen)] = (kernel.detach() - start) / gentle
+    assert torch.allclose(moves[2], moves[8], atol=1e-3) and moves[8].abs().max() > 0.05
 
 
 def test_a_random_backbone_is_not_frozen():

@@ -347,6 +347,15 @@ def test_batch_sizes_shapes_and_mosaics(loader):
     assert tiles == [{4}, {1}, {1}]
 
 
+def test_pictures_keep_their_scale_at_the_end(loader):
+    made = loader(scale_until=0.5, mosaic=0, start_small=1, flip=0)
+    still = loader(scale=0, mosaic=0, start_small=1, flip=0)
+    same = [
+        np.array_equal(made.batch(0, at).pixels, still.batch(0, at).pixels) for at in (0.4, 0.6)
+    ]
+    assert same == [False, True]
+
+
 def test_processes_share_an_epoch_out(loader):
     class Done:
         progress = staticmethod(lambda _: 1)

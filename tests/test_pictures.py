@@ -80,7 +80,7 @@ def test_exif_orientation_as_a_viewer_shows_it(tmp_path, orientation, suffix):
 def test_the_short_cut_for_plain_jpegs_gives_pillow_s_pixels(tmp_path, mode, saving):
     path = write(tmp_path / "a.jpg", texture(0, (101, 83)).convert(mode), **saving)
     assert jpeg.plain_size(path.read_bytes()) == (101, 83)
-    assert gap(jpeg.decode(path.read_bytes()), Image.open(path).convert("RGB")) == 0
+    assert gap(jpeg.decode(path.read_bytes(), (1, 1), (1, 1)), Image.open(path).convert("RGB")) == 0
 
 
 def test_trailing_bytes_are_fine_and_a_cut_file_is_not(tmp_path):
@@ -100,6 +100,14 @@ def test_a_large_jpeg_is_decoded_small_and_looks_the_same(tmp_path):
     assert reduced.pixels.shape[1] < 300 and reduced.size == (2001, 1503)
     whole = np.array(Image.open(path))
     assert gap(read_fitted(path, sizing).pixels, read_fitted(whole, sizing).pixels) < 1.5
+
+
+@pytest.mark.parametrize("needed", [(201, 150), (200, 150), (100, 76), (100, 75), (9, 9)])
+def test_both_decoders_reduce_a_jpeg_alike(tmp_path, needed):
+    data = write(tmp_path / "a.jpg", texture(2, (401, 303))).read_bytes()
+    quick, by_pillow = (read_picture(d, lambda _: needed).pixels for d in (data, data + b"trailer"))
+    assert quick.shape == by_pillow.shape and gap(quick, by_pillow) < 1
+    assert needed[0] <= quick.shape[1] and (quick.shape[1] < 401) == (needed[0] <= 200)
 
 
 def test_shrinking_does_not_alias():

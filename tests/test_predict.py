@@ -1,6 +1,7 @@
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from PIL import Image
 import onelook
 from onelook import Detector
 from onelook.core.boxes import iou
-from onelook.inference.nms import nms
+from onelook.inference.nms import nms, voted
 
 from .making import NAMES, scene, texture, tree_hash, write
 
@@ -61,6 +62,28 @@ def test_diou_nms_agrees_with_a_plain_loop(seed, power):
         if not beats[expected, i].any():
             expected.append(i)
     assert nms(boxes, labels, 0.45, 1000, power).tolist() == expected
+
+
+@given(st.integers(0, 10**6))
+def test_voting_agrees_with_a_plain_loop(seed):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(0, 12, (2 + seed % 60, 2))
+    every = np.hstack([corners, corners + rng.uniform(20, 40, corners.shape)]).astype("f")
+    (boxes, voters), scores = np.array_split(every, 2), rng.random((len(every) // 2, 3), "f")
+    labels = rng.integers(3, size=len(boxes))
+    overlaps = torchvision.ops.box_iou(torch.tensor(boxes), torch.tensor(voters)).numpy()
+    means = voted(boxes, labels, voters, scores, 0.6)
+    for box, label, near, mean in zip(boxes, labels, overlaps > 0.6, means, strict=True):
+        expected = np.average(voters[near], 0, scores[near, label] ** 2) if near.any() else box
+        assert mean == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_box_is_voted_on_alike_at_any_threshold(detector, blocks):
+    path = blocks / "images/图 70.jpg"
+    sure = detector(path)
+    assert len(sure) and detector(path, conf=0.001).boxes[: len(sure)] == pytest.approx(sure.boxes)
+    alone = replace(detector.model, spec=replace(detector.model.spec, vote_iou=None))
+    assert 0.6 < iou(Detector(alone)(path).boxes, sure.boxes).diagonal().min() < 1
 
 
 @pytest.mark.parametrize("scale", [1, 13])

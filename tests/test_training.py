@@ -36,7 +36,7 @@ def test_the_run_learns_and_its_model_file_matches(run, blocks):
     (end,) = of_kind(run, "finish")
     assert end["ap50"] > 0.95 and end["box_difference"] < 0.5
     assert end["ap"] == pytest.approx(end["network_ap"], abs=0.03)
-    assert end["network_ap"] == max(event["ap"] for event in of_kind(run, "validation"))
+    assert end["network_ap"] == [e["ap"] for e in of_kind(run, "validation") if e["best"]][-1]
     detector = onelook.Detector.load(run.model)
     assert detector.threshold == end["threshold"] != 0.25
     assert onelook.evaluate(blocks, detector, split="val").scores.ap == pytest.approx(end["ap"])
@@ -101,8 +101,11 @@ def test_a_damaged_picture_is_skipped_and_a_leak_is_reported(copy_of_blocks, cli
     assert "Device cpu" in said or "Device cuda" in said
 
 
-def test_the_best_weights_are_kept_not_the_last(blocks, monkeypatch):
-    scores, seen = iter([0.1, 0.7, 0.3]), []
+@pytest.mark.parametrize(("last", "winner"), [(0.3, 1), (0.67, 1), (0.69, 2)])
+def test_the_best_weights_are_kept_unless_the_last_lose_by_chance(
+    blocks, monkeypatch, last, winner
+):
+    scores, seen = iter([0.1, 0.7, last]), []
 
     def judge(self, network):
         seen.append({name: value.clone() for name, value in network.state_dict().items()})
@@ -110,11 +113,8 @@ def test_the_best_weights_are_kept_not_the_last(blocks, monkeypatch):
 
     monkeypatch.setattr(Job, "_validate", judge)
     kept = load_network(onelook.train(blocks, **QUICK | {"epochs": 3}).weights)[0].state_dict()
-    assert [all(torch.equal(kept[k], state[k].cpu()) for k in kept) for state in seen] == [
-        False,
-        True,
-        False,
-    ]
+    same = [all(torch.equal(kept[k], state[k].cpu()) for k in kept) for state in seen]
+    assert same == [turn == winner for turn in range(3)]
 
 
 @pytest.mark.parametrize("precision", ["bf16", "float32"])

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 T = TypeVar("T")
 
@@ -39,6 +38,8 @@ def is_quiet() -> bool:
 
 def track(items: Iterable[T], total: int, doing: str) -> Iterator[T]:
     """The items, with a progress bar if a person is watching."""
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
     columns = (doing, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     hidden = is_quiet() or not console.is_terminal
     with Progress(

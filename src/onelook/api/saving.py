@@ -11,7 +11,7 @@ from onelook.core.files import numbered, walk, write_atomic
 from onelook.inference.detector import Prediction
 from onelook.media.draw import draw
 from onelook.media.pictures import Picture, encode, is_picture
-from onelook.media.sources import is_address, is_camera, is_video, mark_as_results
+from onelook.media.sources import is_camera, is_live, is_video, mark_as_results
 
 _DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # Windows' own names
 
@@ -26,7 +26,7 @@ class ResultsFolder:
         self.renamed = 0  # results that took a numbered name, as their own was in use
         self._taken: set[str] = set()
         self._lock = threading.Lock()
-        parents = {Path(os.path.abspath(s)).parent.parts for s in sources if not _is_live(s)}
+        parents = {Path(os.path.abspath(s)).parent.parts for s in sources if not is_live(s)}
         self._shared = len(os.path.commonprefix(list(parents)))  # noqa: RUF071 (of parts, not text)
         # A folder that has pictures of its own may be wanted as a source again.
         if not any(is_picture(n) or is_video(n) for _, names in walk(folder) for n in names):
@@ -34,7 +34,7 @@ class ResultsFolder:
 
     def mirrored(self, source: object) -> Path:
         """The source's path below the folder that all sources share."""
-        if _is_live(text := str(source)):
+        if is_live(text := str(source)):
             return Path(f"camera-{text}.mp4" if is_camera(text) else "stream.mp4")
         return Path(*Path(os.path.abspath(text)).parts[max(self._shared, 1) :])
 
@@ -70,7 +70,3 @@ def file_name(text: str) -> str:
     """A class's name as a folder's, on any system."""
     plain = re.sub(r'[\0-\x1f<>:"/\\|?*]', "_", text)[:60].strip(". ") or "_"
     return f"_{plain}" if _DEVICES.fullmatch(plain) else plain
-
-
-def _is_live(source: str) -> bool:
-    return is_camera(source) or is_address(source)

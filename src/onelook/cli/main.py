@@ -45,6 +45,9 @@ app.command(remote.app)
 
 def main(arguments: Sequence[str] | None = None) -> None:
     atexit.register(gc.freeze)  # collecting the libraries' objects would delay the exit by 0.2 s
+    gc.set_threshold(100_000)  # and, while they load, the start by a fifth
+    # OpenVINO does without its converter, which takes as long to import as all the rest of it.
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a legacy code page lacks some letters
             stream.reconfigure(errors="backslashreplace")

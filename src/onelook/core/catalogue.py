@@ -26,7 +26,7 @@ _YOLO, _FREE, _APACHE = "darknet.family", "public domain", "Apache-2.0"
 
 # fmt: off
 CATALOGUE = {
-    "onelook-n": Entry("anchor_free", "The default, for CPUs", _TOOD, _APACHE, 80, 1_690_056),
+    "onelook-n": Entry("anchor_free", "The default, for CPUs", _TOOD, _APACHE, 80, 1_349_192),
     "onelook-s": Entry("anchor_free", "Larger, for GPUs", _TOOD, _APACHE, 80, 12_667_816),
     "yolov1": Entry(_YOLO, "A 7x7 grid from dense layers", _V1, "MIT", 20, 271_703_550),
     "yolov2": Entry(_YOLO, "Darknet-19 and a passthrough", _V2, "MIT", 20, 50_655_389),

@@ -27,7 +27,7 @@ DEFAULT_MODEL = "onelook-n"
 _OF_ONE_CALL = ("out", "resume", "on", "config", "remote_python")  # not saved
 _SHARES = (
     *("warm_up", "hold", "final_rate", "freeze_until", "average", "cut", "label_smoothing"),
-    *("mosaic", "mosaic_until", "shift", "flip", "flip_vertical", "balance"),
+    *("mosaic", "mosaic_until", "scale_until", "shift", "flip", "flip_vertical", "balance"),
     *("ignore_iou", "anchor_iou"),
 )
 _RANGES: dict[str, tuple[float, float]] = {

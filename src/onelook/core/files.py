@@ -1,6 +1,7 @@
 """Reading text in any usual encoding, and writing without losing anything."""
 
 import errno
+import hashlib
 import io
 import itertools
 import json
@@ -48,6 +49,11 @@ def read_small_text(path: Path) -> str:
         return read_text(path)
     except DataError as error:
         raise OnelookError(f"{path} is not text in UTF-8, UTF-16 or GBK.") from error
+
+
+def sha256(content: Path | bytes) -> str:
+    with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def refuse_pickle(path: Path) -> None:

@@ -128,6 +128,8 @@ class AugmentOptions(Options):
     """The strength of changes in colour: 0 for none, 1 as usual."""
     scale: float | None = None
     """The most that the natural log of a picture's scale moves: 0.35 is about 70% to 140%."""
+    scale_until: float | None = None
+    """The share of the run after which pictures keep their scale."""
     shift: float | None = None
     """The most that a picture moves past the edge, as a share of its side."""
     rotate: float | None = None

@@ -1,13 +1,12 @@
 """A run folder: what training leaves, and how to read it back."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from onelook.core.errors import OnelookError, check_version
-from onelook.core.files import write_atomic, write_json
+from onelook.core.files import sha256, write_atomic, write_json
 
 VERSION = 1  # of events.jsonl and split.json
 EVENTS = "events.jsonl"
@@ -16,8 +15,7 @@ Event = dict[str, Any]
 
 def digest(picture: Path) -> str:
     """Identifies a picture's bytes, so that a run knows it under any name on any computer."""
-    with picture.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+    return sha256(picture)[:20]
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,7 @@ class ModelSpec:
     parents: tuple[int, ...] | None = None  # of each class in a tree; -1 for a root
     batch: int | None = None  # the only size of batch that the graph takes, if it has one
     int8: bool = False
+    vote_iou: float | None = None  # boxes that overlap a kept one by more are averaged into it
 
     def to_json(self) -> str:
         return json.dumps({"version": VERSION, **asdict(self)}, ensure_ascii=False)

@@ -1,13 +1,12 @@
 """A Darknet model as users name it: a cfg, weights, or a built-in network."""
 
-import hashlib
 import logging
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
 from onelook.core.errors import ModelError
-from onelook.core.files import PathLike, refuse_pickle
+from onelook.core.files import PathLike, refuse_pickle, sha256
 from onelook.core.spec import ModelSpec, Sizing
 from onelook.darknet import partners, published
 from onelook.darknet.cfg import Cfg, read_cfg
@@ -36,8 +35,7 @@ class DarknetModel:
         """Of the weights."""
         if not isinstance(self.weights, Path):
             return self.weights.sha256 if self.weights else ""
-        with self.weights.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return sha256(self.weights)
 
     @property
     def is_published(self) -> bool:

@@ -8,6 +8,10 @@ from onelook.darknet.cfg import Cfg, Section
 _CONVOLUTION = re.compile(r"(\d+)?k(\d)(?:s(\d))?(L)?")
 
 
+def widened(filters: int, width: float) -> int:
+    return filters if width == 1 else 8 * max(1, round(filters * width / 8))
+
+
 class Sketch:
     """Each method adds layers, and gives the index of the last."""
 
@@ -31,7 +35,7 @@ class Sketch:
         return len(self._layers) - 1
 
     def scaled(self, filters: int) -> int:
-        return filters if self.width == 1 else 8 * max(1, round(filters * self.width / 8))
+        return widened(filters, self.width)
 
     def run(self, words: str) -> int:
         """`64k3s2` is 64 filters of 3×3 at stride 2, and leaky unless it ends in `L` for linear.

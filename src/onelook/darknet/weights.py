@@ -41,10 +41,6 @@ def weights_bytes(layers: Sequence[Layer], tensors: Mapping[str, np.ndarray]) ->
     return b"".join([_HEADER, *(tensors[name].astype("<f4").tobytes() for name in names)])
 
 
-def file_size(layers: Sequence[Layer]) -> int:
-    return len(_HEADER) + 4 * sum(layer.floats for layer in layers)
-
-
 def classes_held(
     path: Path, for_classes: Callable[[int], Cfg], likely: Sequence[int]
 ) -> int | None:

@@ -2,9 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,11 +16,18 @@ from onelook.core.files import walk
 from onelook.data.class_lists import may_be_class_list
 from onelook.data.dataset import Dataset, Sample
 from onelook.data.document import Document
-from onelook.data.folder import Entry, Pictures
+from onelook.data.folder import Entry, Pictures, without_gc
 from onelook.data.formats.coco import category_ids
 
-# The picture, or the name of one that the dataset lacks; the class; score, x1, y1, x2, y2.
-_Row = tuple[Sample | str, str, tuple[float, ...]]
+T = TypeVar("T")
+
+
+class _Table(NamedTuple):
+    """Columns, with a row for each of N detections."""
+
+    pictures: list[Sample | str]  # a name for one that the dataset lacks
+    names: list[str]
+    numbers: np.ndarray  # (N, 5) score, x1, y1, x2, y2
 
 
 @dataclass(frozen=True)
@@ -37,17 +46,13 @@ def read_results(path: Path, dataset: Dataset, scored: Sequence[Sample]) -> Resu
     if not path.exists():
         raise DataError(f"{path}: no such file or folder. Check the path of the detections.")
     is_coco = path.suffix.lower() == ".json"
-    rows = _coco_rows(path, dataset, scored) if is_coco else _text_rows(path, dataset, scored)
-    labels: dict[str, int] = {}
-    tables = defaultdict(list)
-    for picture, name, numbers in rows:
-        tables[picture].append((labels.setdefault(name, len(labels)), *numbers))
-    classes, found = tuple(labels), {}
-    for picture, table in tables.items():
-        if isinstance(picture, Sample):
-            values = np.array(table)
-            found[picture] = Detections(values[:, 2:], values[:, 0], classes, values[:, 1])
-    strangers = [picture for picture in tables if isinstance(picture, str)]
+    with without_gc():
+        table = (_coco_table if is_coco else _text_table)(path, dataset, scored)
+    (pictures, owners), (classes, labels) = _numbered(table.pictures), _numbered(table.names)
+    every = Detections(table.numbers[:, 1:], labels, classes, table.numbers[:, 0])
+    pieces = every[np.argsort(owners, kind="stable")].pieces(np.bincount(owners).tolist())
+    found = {p: own for p, own in zip(pictures, pieces, strict=True) if isinstance(p, Sample)}
+    strangers = [picture for picture in pictures if isinstance(picture, str)]
     if strangers and not found:
         raise DataError(
             f"{path} is about pictures such as {strangers[0]!r}, and {dataset.root} has none of "
@@ -56,37 +61,50 @@ def read_results(path: Path, dataset: Dataset, scored: Sequence[Sample]) -> Resu
     return Results(classes, found, strangers)
 
 
-def _coco_rows(path: Path, dataset: Dataset, scored: Sequence[Sample]) -> Iterator[_Row]:
+def _numbered(values: list[T]) -> tuple[tuple[T, ...], np.ndarray]:
+    """The distinct values, and the place of each value among them."""
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    return tuple(places), np.fromiter(map(places.__getitem__, values), np.int64, len(values))
+
+
+def _coco_table(path: Path, dataset: Dataset, scored: Sequence[Sample]) -> _Table:
     names = {id_: name for name, id_ in category_ids(dataset).items()}
     by_id = _by_id(dataset.samples) | _by_id(scored)
     by_name = defaultdict(list)
     for sample in dataset.samples:
         by_name[sample.name.rpartition("/")[2]].append(sample)
+
+    @cache
+    def picture(id_: object, file: object) -> Sample | str:
+        samples = by_id.get(_id(id_), [])
+        if file is not None:  # `predict` adds the names, as it cannot know a dataset's ids
+            alike = by_name[str(file).rpartition("/")[2]]
+            samples = [s for s in alike if f"/{s.name}".endswith(f"/{file}")] or samples
+        if len(samples) > 1:
+            raise DataError(f"several pictures have the id {id_}; give --split")
+        return samples[0] if samples else str(id_)
+
+    @cache
+    def name(id_: int | str, given: object) -> str:
+        if int(id_) == 0 and 0 not in names and given is None:
+            raise DataError(f"category_id 0 is used, but the dataset's ids are {names}")
+        return str(given or names.get(int(id_), f"category {id_}"))
+
     try:
-        for item in Document.at(path).json:
-            x, y, width, height = map(float, item["bbox"])
-            numbers = (float(item["score"]), x, y, x + width, y + height)
-            category, samples = int(item["category_id"]), by_id.get(_id(item["image_id"]), [])
-            if "file_name" in item:  # `predict` adds the names, as it cannot know a dataset's ids
-                file = f"/{item['file_name']}"
-                samples = [
-                    s for s in by_name[file.rpartition("/")[2]] if f"/{s.name}".endswith(file)
-                ] or samples
-            if category == 0 and 0 not in names and "category_name" not in item:
-                raise DataError(f"category_id 0 is used, but the dataset's ids are {names}")
-            if len(samples) > 1:
-                raise DataError(f"several pictures have the id {item['image_id']}; give --split")
-            if not math.isfinite(sum(numbers)):
-                raise ValueError(f"{numbers} are not all numbers")
-            picture = samples[0] if samples else str(item["image_id"])
-            yield (
-                picture,
-                str(item.get("category_name") or names.get(category, f"category {category}")),
-                numbers,
-            )
+        items = Document.at(path).json
+        boxes = np.array([item["bbox"] for item in items], float).reshape(len(items), 4)
+        boxes[:, 2:] += boxes[:, :2]
+        numbers = np.column_stack([np.array([item["score"] for item in items], float), boxes])
+        if len(wrong := numbers[~np.isfinite(numbers).all(1)]):
+            raise ValueError(f"{wrong[0].tolist()} are not all numbers")
+        return _Table(
+            [picture(item["image_id"], item.get("file_name")) for item in items],
+            [name(item["category_id"], item.get("category_name")) for item in items],
+            numbers,
+        )
     except DataError as error:
         raise DataError(f"{path}: {error}") from error
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise DataError(
             f"{path} is not COCO results ({error}). "
             "They are a list of {image_id, category_id, bbox, score}."
@@ -106,7 +124,7 @@ def _id(value: object) -> str:
     return text.lstrip("0") if text.isdecimal() else text
 
 
-def _text_rows(path: Path, dataset: Dataset, scored: Sequence[Sample]) -> Iterator[_Row]:
+def _text_table(path: Path, dataset: Dataset, scored: Sequence[Sample]) -> _Table:
     samples = {
         Entry(s.file, s.name.rpartition("/")[0], s.name.rpartition("/")[2]): s
         for s in dataset.samples
@@ -116,6 +134,7 @@ def _text_rows(path: Path, dataset: Dataset, scored: Sequence[Sample]) -> Iterat
     files = [f for f in files if f.suffix.lower() == ".txt" and not may_be_class_list(f.name)]
     if not files:
         raise DataError(f"{path} holds no detections. Give COCO results or a folder of txt files.")
+    owners, names, numbers = list[Sample | str](), [], []
     for file in files:
         where = str(file)
         try:
@@ -124,9 +143,13 @@ def _text_rows(path: Path, dataset: Dataset, scored: Sequence[Sample]) -> Iterat
             )
             for number, line in Document.at(file).lines:
                 where = f"{file}, line {number}"
-                yield samples[entry] if entry else file.stem, *_text_row(line, dataset)
+                name, row = _text_row(line, dataset)
+                owners.append(samples[entry] if entry else file.stem)
+                names.append(name)
+                numbers.append(row)
         except DataError as error:
             raise DataError(f"{where}: {error}") from error
+    return _Table(owners, names, np.array(numbers).reshape(-1, 5))
 
 
 def _text_row(line: str, dataset: Dataset) -> tuple[str, tuple[float, ...]]:

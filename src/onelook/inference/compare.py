@@ -28,12 +28,15 @@ class Gap(NamedTuple):
 
 
 def gap(trials: Iterable[tuple[Candidates, Candidates, np.ndarray]], share: float = 1) -> Gap:
-    """What `share` of the best candidates stay within, on the worst of the inputs."""
+    """What `share` of the best candidates stay within, on the worst of the inputs.
+
+    With a share of 1, every score counts: the second form may see an object where there is none.
+    """
     gaps = []
     for ours, theirs, pixels in trials:
         best, size = np.argsort(-ours.scores.max(1))[:_BEST], (pixels.shape[1], pixels.shape[0])
         moved = abs(clip(ours.boxes[best], size) - clip(theirs.boxes[best], size))
-        changed = abs(ours.scores - theirs.scores)[best]
+        changed = abs(ours.scores - theirs.scores)[best if share < 1 else slice(None)]
         gaps.append([np.quantile(values.max(1), share) for values in (moved, changed)])
     return Gap(*np.max(gaps, axis=0).tolist())
 

@@ -83,10 +83,12 @@ class Detector:
     Its calls take the options of `DetectOptions`: `conf`, `iou`, `classes`, `tile` and so on.
     """
 
-    def __init__(self, model: ModelFile, runtime: str = "auto", precision: str = "auto") -> None:
+    def __init__(
+        self, model: ModelFile, runtime: str = "auto", precision: str = "auto", brief: bool = False
+    ) -> None:
         self.model = model
         with self._explained():
-            self.runtime = open_runtime(runtime, model, precision)
+            self.runtime = open_runtime(runtime, model, precision, brief)
 
     @classmethod
     def load(

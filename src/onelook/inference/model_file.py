@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
 from onelook.core.errors import ModelError
 from onelook.core.files import PathLike, refuse_pickle
 from onelook.core.run import Run
 from onelook.core.spec import METADATA_KEY, ModelSpec
+from onelook.inference.envelope import Envelope, names_other_files
 
 INPUT = "pixels"  # (B, H, W, 3) uint8 RGB
 
@@ -25,26 +25,6 @@ class Candidates(NamedTuple):
 
 
 OUTPUTS = Candidates._fields
-
-
-def _envelope() -> Any:
-    """ONNX's ModelProto with only its metadata declared; protobuf carries the rest unchanged.
-
-    Importing the onnx package for this would double the time to a first prediction.
-    """
-    file = descriptor_pb2.FileDescriptorProto(name="envelope")
-    field = descriptor_pb2.FieldDescriptorProto
-    entry = file.message_type.add(name="Entry")
-    entry.field.add(name="key", number=1, type=field.TYPE_STRING)
-    entry.field.add(name="value", number=2, type=field.TYPE_STRING)
-    model = file.message_type.add(name="Model")
-    model.field.add(name="metadata", number=14, type_name="Entry", label=field.LABEL_REPEATED)
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Model"))
-
-
-_Envelope = _envelope()
 
 
 @dataclass(frozen=True)
@@ -66,11 +46,16 @@ class ModelFile:
             )
         graph = path.read_bytes()
         try:
-            proto = _Envelope.FromString(graph)
+            proto, leaky = Envelope.FromString(graph), names_other_files(graph)
         except DecodeError as error:
             raise ModelError(
                 f"{path} is not an ONNX file, or is cut short. Give -m a run or its model.onnx."
             ) from error
+        if leaky:
+            raise ModelError(
+                f"{path} takes weights from other files, which could be any of yours, so it is not "
+                "run. Give the model.onnx of a run, or save it as one file."
+            )
         metadata = {entry.key: entry.value for entry in proto.metadata}
         if METADATA_KEY not in metadata:
             raise ModelError(
@@ -81,7 +66,7 @@ class ModelFile:
 
     def to_bytes(self) -> bytes:
         """The file's content: the graph with this description in its metadata."""
-        proto = _Envelope.FromString(self.graph)
+        proto = Envelope.FromString(self.graph)
         del proto.metadata[:]
         proto.metadata.add(key=METADATA_KEY, value=self.spec.to_json())
         return proto.SerializeToString()

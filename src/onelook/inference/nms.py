@@ -1,4 +1,4 @@
-"""Greedy suppression of overlapping boxes."""
+"""Greedy suppression of overlapping boxes, and averaging them."""
 
 import cv2
 import numpy as np
@@ -29,6 +29,20 @@ def nms(
         mine = np.flatnonzero(labels == label)
         stays[mine[cv2.dnn.NMSBoxes(xywh[mine], ranks[mine], 0, iou)]] = True  # type: ignore[arg-type]
     return np.flatnonzero(stays)
+
+
+def voted(
+    boxes: np.ndarray, labels: np.ndarray, voters: np.ndarray, scores: np.ndarray, iou: float
+) -> np.ndarray:
+    """Each box as the mean of the voters (V, 4) on it, weighed by its class's scores (V, C).
+
+    Neighbouring cells err in different ways, so their mean lies nearer the object than the best
+    of them does (Gidaris and Komodakis, 2015).
+    """
+    weights = (geometry.iou(boxes, voters) > iou) * scores.T[labels] ** 2
+    total = weights.sum(1, keepdims=True)
+    # Not a matrix product, which would wake a pool of threads.
+    return np.divide(np.einsum("kv,vc->kc", weights, voters), total, boxes.copy(), where=total > 0)
 
 
 def _by_distance(boxes: np.ndarray, labels: np.ndarray, iou: float, power: float) -> np.ndarray:

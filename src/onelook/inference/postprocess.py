@@ -2,24 +2,26 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from onelook.core.boxes import sides
+from onelook.core.boxes import clip, sides
 from onelook.core.detections import Detections
 from onelook.core.errors import OnelookError, unknown
 from onelook.core.options import DetectOptions
 from onelook.core.spec import ModelSpec
 from onelook.data.dataset import Sample
 from onelook.inference.model_file import Candidates
-from onelook.inference.nms import nms
+from onelook.inference.nms import nms, voted
 from onelook.media.resize import Input
 from onelook.metrics.class_match import inherited, match_classes
 
 SCORING_THRESHOLD = 0.001  # AP needs the whole precision-recall curve
 _CANDIDATES_EACH = 10  # taken into NMS for each detection allowed out of it
+# Voters do not depend on the threshold, so an object has the same box whatever that is.
+_VOTING_SCORE, _MOST_VOTERS = 0.05, 2000
 _USUAL_IOU = 0.5  # where NMS is asked of a model that has none
 
 
@@ -31,6 +33,7 @@ class Policy:
     threshold: float
     iou: float | None
     distance: float | None
+    vote: float | None
     options: DetectOptions
     wanted: np.ndarray | None  # (C,) bool
 
@@ -46,7 +49,7 @@ class Policy:
         if iou is None and (options.agnostic or options.tile or options.tile_size):
             iou = _USUAL_IOU
         wanted = None if options.classes is None else _wanted(options.classes, spec)
-        return cls(spec.classes, threshold, iou, spec.nms_distance, options, wanted)
+        return cls(spec.classes, threshold, iou, spec.nms_distance, spec.vote_iou, options, wanted)
 
     def best_score(self, candidates: Candidates) -> float:
         """Of the wanted classes, however low."""
@@ -80,14 +83,25 @@ def postprocess(candidates: Candidates, source: Input, policy: Policy) -> Detect
     labels = labels if candidates.labels is None else candidates.labels[rows]
     chances = scores.ravel()[picked]
     order = np.arange(len(rows)) if policy.wanted is None else np.flatnonzero(policy.wanted[labels])
-    if len(order) > (most := policy.options.limit * _CANDIDATES_EACH):
-        order = order[np.argpartition(-chances[order], most)[:most]]
+    order = order[_highest(chances[order], policy.options.limit * _CANDIDATES_EACH)]
     order = order[np.argsort(-chances[order], kind="stable")]
     boxes = source.to_source(candidates.boxes[rows[order]])
     seen = (sides(boxes) > 0).all(1)  # a box in the padding has no area left
-    return policy.suppress(
+    found = policy.suppress(
         Detections(boxes[seen], labels[order[seen]], policy.classes, chances[order[seen]])
     )
+    if policy.vote is not None and len(found):
+        sure = np.flatnonzero(scores.ravel() >= _VOTING_SCORE)
+        rows = np.unique(sure[_highest(scores.ravel()[sure], _MOST_VOTERS)] // scores.shape[1])
+        voters, own = source.to_source(candidates.boxes[rows]), scores[rows]
+        own = own * (own >= _VOTING_SCORE)
+        means = voted(found.boxes, found.labels, voters, own, policy.vote)
+        return replace(found, boxes=clip(means, source.source_size))
+    return found
+
+
+def _highest(values: np.ndarray, most: int) -> np.ndarray | slice:
+    return np.argpartition(-values, most)[:most] if len(values) > most else slice(None)
 
 
 def _wanted(given: str | Sequence[str], spec: ModelSpec) -> np.ndarray:

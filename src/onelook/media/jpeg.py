@@ -11,6 +11,12 @@ import numpy as np
 from onelook.core.boxes import Size
 
 HEAD = 1024  # bytes that hold the size of such a file
+# These flags give the scale alone, and another the colours.
+_REDUCTIONS = {
+    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
+}
 
 
 def plain_size(head: bytes) -> Size | None:
@@ -24,8 +30,10 @@ def plain_size(head: bytes) -> Size | None:
     return None
 
 
-def decode(data: bytes) -> np.ndarray | None:
+def decode(data: bytes, size: Size, needed: Size) -> np.ndarray | None:
     """A third faster, as OpenCV decodes straight into the array. Not for a file cut short."""
     if not data.endswith(b"\xff\xd9"):
         return None
-    return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)
+    spare = min(size[0] // needed[0], size[1] // needed[1])
+    reduction = next((flag for scale, flag in _REDUCTIONS.items() if scale <= spare), 0)
+    return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | reduction)

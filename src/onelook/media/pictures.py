@@ -1,7 +1,6 @@
 """Reading a picture of any usual kind as upright 8-bit RGB."""
 
 import io
-import math
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -40,8 +39,6 @@ TURNS = {
     8: (True, False, True),
 }
 UPRIGHT = (False, False, False)
-# A reduced JPEG keeps half as much again, leaving the last step to our resize, as for an array.
-_SPARE = 1.5
 _ORDINARY = 10_000  # pixels a side; larger pictures go through Pillow's check of their size
 T = TypeVar("T")
 R = TypeVar("R")
@@ -60,7 +57,7 @@ def read_picture(source: Source, needed: Callable[[Size], Size] | None = None) -
     """Read a file, its bytes, a PIL image or an RGB array.
 
     `needed` maps the picture's size to the size that the caller will shrink it to. A JPEG that
-    is much larger is then decoded at reduced scale, which is several times faster.
+    is at least twice as large is then decoded at reduced scale, which is several times faster.
     """
     if isinstance(source, Picture):
         return source
@@ -73,9 +70,10 @@ def read_picture(source: Source, needed: Callable[[Size], Size] | None = None) -
     with _explained("the picture" if isinstance(source, bytes) else source):
         data = source if isinstance(source, bytes) else Path(source).read_bytes()
         size = jpeg.plain_size(data[: jpeg.HEAD])
-        whole = size and max(size) <= _ORDINARY and not _reducible(size, needed)
-        if size and whole and (decoded := jpeg.decode(data)) is not None:
-            return Picture(decoded, size)
+        if size and max(size) <= _ORDINARY:
+            decoded = jpeg.decode(data, size, needed(size) if needed else size)
+            if decoded is not None:
+                return Picture(decoded, size)
         return _decode(Image.open(io.BytesIO(data), formats=_FORMATS), needed)
 
 
@@ -155,15 +153,11 @@ def _upright_size(image: Image.Image) -> Size:
     return (image.height, image.width) if _turn(image)[0] else image.size
 
 
-def _reducible(size: Size, needed: Callable[[Size], Size] | None) -> bool:
-    return needed is not None and size[0] >= 2 * _SPARE * needed(size)[0]
-
-
 def _decode(image: Image.Image, needed: Callable[[Size], Size] | None) -> Picture:
     size = _upright_size(image)
     transpose, mirror, flip = _turn(image)
     if needed:
-        width, height = (math.ceil(_SPARE * side) for side in needed(size))
+        width, height = needed(size)
         image.draft(None, (height, width) if transpose else (width, height))
     pixels = _image_to_rgb(image)
     pixels = pixels.swapaxes(0, 1) if transpose else pixels

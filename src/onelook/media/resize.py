@@ -1,7 +1,7 @@
 """Fitting a picture to a network's input, for training, scoring and prediction alike."""
 
+import math
 from dataclasses import dataclass
-from functools import partial
 
 import cv2
 import numpy as np
@@ -38,6 +38,14 @@ def fitted_size(size: Size, sizing: Sizing) -> Size:
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
+def input_size(size: Size, sizing: Sizing) -> Size:
+    """The same with its padding."""
+    if sizing.mode not in ("rectangle", "short"):
+        return sizing.size
+    width, height = (side + -side % sizing.stride for side in fitted_size(size, sizing))
+    return width, height
+
+
 def resize(pixels: np.ndarray, size: Size) -> np.ndarray:
     """Bilinear, halving first so that a large picture does not alias."""
     height, width = pixels.shape[:2]
@@ -50,7 +58,15 @@ def resize(pixels: np.ndarray, size: Size) -> np.ndarray:
 
 def read_for(source: Source, sizing: Sizing) -> Picture:
     """Read a picture with enough pixels for the input."""
-    return read_picture(source, partial(fitted_size, sizing=sizing) if sizing.reduced else None)
+
+    def needed(size: Size) -> Size:
+        # Decoding at half scale is much the same as the halving in `resize`. Where the last step
+        # is to be the only one, half as much again is left to it.
+        spare = 1 if sizing.antialias else 1.5
+        width, height = (math.ceil(spare * side) for side in fitted_size(size, sizing))
+        return width, height
+
+    return read_picture(source, needed if sizing.reduced else None)
 
 
 def read_fitted(source: Source, sizing: Sizing) -> Picture:
@@ -64,11 +80,9 @@ def prepare(source: Source, sizing: Sizing) -> Input:
     """Read, resize and pad."""
     picture = read_fitted(source, sizing)
     height, width = picture.pixels.shape[:2]
-    if sizing.mode in ("rectangle", "short"):
-        extra_x, extra_y, left, top = -width % sizing.stride, -height % sizing.stride, 0, 0
-    else:
-        extra_x, extra_y = sizing.size[0] - width, sizing.size[1] - height
-        left, top = extra_x // 2, extra_y // 2
+    padded = input_size(picture.size, sizing)
+    extra_x, extra_y = padded[0] - width, padded[1] - height
+    left, top = (extra_x // 2, extra_y // 2) if sizing.mode == "letterbox" else (0, 0)
     borders = (top, extra_y - top, left, extra_x - left)
     pixels = picture.pixels
     if extra_x or extra_y or not pixels.flags.writeable:  # a runtime shares only what it may write

@@ -30,9 +30,13 @@ def is_address(source: str) -> bool:
     return bool(_ADDRESS.match(source))
 
 
+def is_live(source: str) -> bool:
+    return is_camera(source) or is_address(source)
+
+
 def is_video(source: str) -> bool:
     """A file, a camera's index or a stream's address."""
-    return is_camera(source) or is_address(source) or source.lower().endswith(_VIDEOS)
+    return is_live(source) or source.lower().endswith(_VIDEOS)
 
 
 def public(source: str) -> str:
@@ -55,8 +59,9 @@ def find_sources(sources: Iterable[str]) -> list[str]:
     for source in sources:
         if is_address(source) and is_picture(source.partition("?")[0]):
             raise OnelookError(f"{public(source)} is a picture on the web. Download it first.")
-        live = is_camera(source) or is_address(source)
-        found += [source] if live else [str(Path(path)) for path in _expand(source, wanted)]
+        found += (
+            [source] if is_live(source) else [str(Path(path)) for path in _expand(source, wanted)]
+        )
     return _once(found)
 
 

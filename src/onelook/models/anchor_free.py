@@ -20,7 +20,7 @@ from onelook.models.assignment import cells_of, in_crowd
 from onelook.models.backbone import Backbone
 from onelook.models.base import Blueprint, Family, Meanings, Network, Targets
 from onelook.models.overlap import diou, iou
-from onelook.models.recipe import Recipe
+from onelook.models.recipe import Augmentation, Recipe
 
 STRIDES = (8, 16, 32)
 _BINS = 10  # distances of -0.5, 0.5 ... 8.5 cells; below 0 so that a cell can own a tiny box
@@ -45,16 +45,22 @@ def _block(inputs: int, outputs: int, side: int) -> nn.Sequential:
 class AnchorFree(Network):
     terms = ("class", "box", "sides")
 
-    def __init__(self, blueprint: Blueprint, weights: Path | None, width: int, depth: int) -> None:
+    def __init__(self, blueprint: Blueprint, weights: Path | None, width: int) -> None:
         super().__init__()
+        # The compact design has one residual head for all maps, so that a rare class learns from
+        # all its sizes at once. The other has a plain head for each map.
+        self._compact = compact = bool(blueprint.design.get("compact"))
         width = blueprint.scaled(width)
-        self.backbone = Backbone(blueprint, weights, STRIDES, frozen_to=8)
+        self.backbone = Backbone(blueprint, weights, STRIDES, frozen_to=8, trim=compact)
         self.lateral = nn.ModuleList(_block(c, width, 1) for c in self.backbone.channels)
         self.neck = nn.ModuleList(_block(width, width, 3) for _ in STRIDES)
         self.head = nn.ModuleList(
-            nn.Sequential(*(_block(width, width, 3) for _ in range(depth))) for _ in STRIDES
+            nn.Sequential(_block(width, width, 3), _block(width, width, 3)) for _ in STRIDES
         )
         self.predict = nn.ModuleList(_predictor(width, len(blueprint.classes)) for _ in STRIDES)
+        if compact:  # norms and biases stay each map's own
+            _share_kernels(self.head)
+            _share_kernels(self.predict)
 
     def backbone_layers(self) -> nn.Module:
         return self.backbone
@@ -74,7 +80,8 @@ class AnchorFree(Network):
                 )
             maps[level] = self.neck[level](maps[level])
         outputs = [
-            last(head(x)) for last, head, x in zip(self.predict, self.head, maps, strict=True)
+            last(x + head(x) if self._compact else head(x))
+            for last, head, x in zip(self.predict, self.head, maps, strict=True)
         ]
         rows = torch.cat([x.permute(0, 2, 3, 1).flatten(1, 2) for x in outputs], 1).float()
         grids = [x.shape[2:] for x in outputs]
@@ -99,8 +106,8 @@ class AnchorFree(Network):
         counted = (best[..., 0] > 0) | ~in_crowd(raw.cells[:, :2], targets.crowds, len(wanted))
         if targets.smoothing:
             wanted = wanted.lerp(best / 2, targets.smoothing)
-        # Background that already scores low weighs little, leaving the steps to the hard cases.
-        weights = torch.where(wanted > 0, 1, raw.classes.detach().sigmoid() ** 1.5)
+        # Background that already scores low weighs less, leaving the steps to the hard cases.
+        weights = torch.where(wanted > 0, 1, raw.classes.detach().sigmoid().sqrt())
         classes = functional.binary_cross_entropy_with_logits(
             raw.classes, wanted, weights * counted[..., None], reduction="sum"
         )
@@ -109,14 +116,20 @@ class AnchorFree(Network):
         overlap = 1 - diou(_boxes(sides, cells), truth)
         # The true distance is shared between the two bins on either side of it.
         distances = torch.cat([cells[:, :2] - truth[:, :2], truth[:, 2:] - cells[:, :2]], 1)
-        position = (distances / cells[:, 2:] + 0.5).clamp(0, _BINS - 1)
-        shares = (1 - (position[..., None] - torch.arange(_BINS, device=cell.device)).abs()).relu()
-        spread = -(shares * sides.unflatten(1, (4, _BINS)).log_softmax(2)).sum(2).mean(1)
+        position = (distances / cells[:, 2:] + 0.5).clamp(0, _BINS - 1).T.contiguous()[:, None]
+        shares = (1 - (position - torch.arange(_BINS, device=cell.device)[:, None]).abs()).relu()
+        spread = -(shares * sides.T.unflatten(0, (4, _BINS)).log_softmax(1)).sum(1).mean(0)
         return {
-            "class": classes / total,
+            "class": 2 * classes / total,
             "box": 5 * (overlap * quality).sum() / total,
             "sides": 1.5 * (spread * quality).sum() / total,
         }
+
+
+def _share_kernels(alike: nn.ModuleList) -> None:
+    for first, *others in zip(*(part.modules() for part in alike), strict=True):
+        for conv in others if isinstance(first, nn.Conv2d) else ():
+            conv.weight = first.weight
 
 
 def _predictor(width: int, classes: int) -> nn.Conv2d:
@@ -133,10 +146,14 @@ def _cells(grid: torch.Size, stride: int, device: torch.device) -> Tensor:
 
 
 def _boxes(sides: Tensor, cells: Tensor) -> Tensor:
-    """(..., 4) xyxy from logits (..., 4 · bins) and their cells (..., 3)."""
-    chances = sides.reshape(*sides.shape[:-1], 4, _BINS).softmax(-1)
+    """(..., K, 4) xyxy from logits (..., K, 4 · bins) and their cells (..., K, 3)."""
+    # Cells come last for the softmax, which does not vectorise along so short an axis as the bins.
+    chances = (
+        sides.transpose(-1, -2).reshape(*sides.shape[:-2], 4, _BINS, sides.shape[-2]).softmax(-2)
+    )
     # Not a matrix product, which a runtime would take down to bf16.
-    reach = (chances * (torch.arange(_BINS, device=sides.device) - 0.5)).sum(-1) * cells[..., 2:]
+    steps = torch.arange(_BINS, device=sides.device)[:, None] - 0.5
+    reach = (chances * steps).sum(-2).transpose(-1, -2) * cells[..., 2:]
     return torch.cat([cells[..., :2] - reach[..., :2], cells[..., :2] + reach[..., 2:]], -1)
 
 
@@ -184,14 +201,20 @@ def _candidates(raw: Raw, truth: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def family(name: str) -> Family:
-    backbone, width, batch = {
-        "onelook-n": ("mobilenetv4_conv_small.e2400_r224_in1k", 64, 8),
-        "onelook-s": ("resnet18.a1_in1k", 128, 16),
+    backbone, width, batch, rate = {
+        "onelook-n": ("mobilenetv4_conv_small.e2400_r224_in1k", 64, 8, 8e-3),
+        "onelook-s": ("resnet18.a1_in1k", 128, 16, 4e-3),
     }[name]
+    # Whole pictures at the end teach the objects' true sizes, and what is labelled at an edge.
+    views = Augmentation(scale_until=0.8)
+    # A few hundred pictures are soon learnt by heart. A high rate, long averaged, resists that.
+    recipe = Recipe(batch, rate=rate, hold=0.6, final_rate=0.1, average=0.1, augmentation=views)
     return Family(
-        partial(AnchorFree, width=width, depth=2),
+        partial(AnchorFree, width=width),
         backbone,
         Sizing((640, 640)),
-        Recipe(batch=batch),
+        recipe,
+        vote_iou=0.6,
+        design={"compact": name == "onelook-n"},
         options=("backbone", "backbone_weights", "width"),
     )

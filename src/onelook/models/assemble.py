@@ -78,6 +78,7 @@ def assemble(
         family.nms_iou,
         nms_distance=family.nms_distance,
         parents=parents and tuple(parents),
+        vote_iou=family.vote_iou,
     )
     return Model(family, blueprint, spec, network, origin, frozenset(loaded), waited)
 
@@ -99,13 +100,8 @@ def _chosen(model: str, options: ModelOptions) -> tuple[Family, Blueprint, Start
         backbone = options.backbone or family.backbone
         if options.backbone_weights not in (None, "none") and not backbone:
             raise OnelookError("Name the network of --backbone-weights with --backbone.")
-        return (
-            family,
-            Blueprint(
-                family.name, (), backbone, False, channels=family.channels, width=options.width
-            ),
-            None,
-        )
+        blank = Blueprint(family.name, (), backbone, False, channels=family.channels)
+        return family, replace(blank, width=options.width, design=family.design), None
     if options.weights == "none":
         raise OnelookError(
             f"-m {model} starts from that run's weights. For random ones, name its model."

@@ -25,15 +25,25 @@ class Backbone(nn.Module):
     gain: Tensor
 
     def __init__(
-        self, blueprint: Blueprint, weights: Path | None, strides: Sequence[int], frozen_to: int
+        self,
+        blueprint: Blueprint,
+        weights: Path | None,
+        strides: Sequence[int],
+        frozen_to: int,
+        trim: bool = False,
     ) -> None:
-        """A pretrained network is frozen up to the feature map of stride `frozen_to`."""
+        """A pretrained network is frozen up to the feature map of stride `frozen_to`.
+
+        `trim` drops the layer with which a MobileNet widens its last map for the classifier.
+        """
         super().__init__()
         assert blueprint.backbone
         self.body, taps = _create(blueprint.backbone, weights, strides)
         self._colours = blueprint.channels
         self._picks = [taps[stride]["position"] for stride in strides]
         self.channels: list[int] = [taps[stride]["num_chs"] for stride in strides]
+        if trim and (narrow := _drop_widening(self.body, taps[strides[-1]]["module"])):
+            self.channels[-1] = narrow
         config = timm.get_pretrained_cfg(blueprint.backbone) or timm.models.PretrainedCfg()
         self.register_buffer("mean", 255 * torch.tensor(config.mean).view(3, 1, 1))
         self.register_buffer("gain", 1 / (255 * torch.tensor(config.std).view(3, 1, 1)))
@@ -43,8 +53,19 @@ class Backbone(nn.Module):
             speed_up_depthwise(self.body)
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
-        maps = self.body((as_planes(pixels, self._colours) - self.mean) * self.gain)
+        maps = self.body(self._normalised(pixels))
         return [maps[pick] for pick in self._picks]
+
+    def _normalised(self, pixels: Tensor) -> Tensor:
+        if self._colours == 1:
+            return (as_planes(pixels, 1) - self.mean) * self.gain
+        if torch.jit.is_tracing():  # with the colours still last, a runtime need not move them
+            return ((pixels.float() - self.mean.flatten()) * self.gain.flatten()).permute(
+                0, 3, 1, 2
+            )
+        # Along whole rows: PyTorch takes ten times as long over a last axis of three.
+        mean, gain = (values.flatten().repeat(pixels.shape[2]) for values in (self.mean, self.gain))
+        return ((pixels.flatten(2).float() - mean) * gain).view(pixels.shape).permute(0, 3, 1, 2)
 
 
 def _create(
@@ -79,6 +100,16 @@ def _create(
             "Choose a convolutional --backbone, such as resnet18.a1_in1k."
         ) from error
     return body, taps
+
+
+def _drop_widening(body: nn.Module, last: str) -> int | None:
+    """If the stage `last` is one 1×1 convolution. Gives the channels that went into it."""
+    stage = dict(body.named_modules()).get(last, nn.Identity())
+    convs = [module for module in stage.modules() if isinstance(module, nn.Conv2d)]
+    if not last.startswith("blocks.") or [conv.kernel_size for conv in convs] != [(1, 1)]:
+        return None
+    body.set_submodule(last, nn.Identity())
+    return convs[0].in_channels
 
 
 def _fold_batch_norms(body: nn.Module) -> None:

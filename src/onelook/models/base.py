@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from onelook.core.boxes import Size
 from onelook.core.options import ModelOptions
 from onelook.core.spec import Sizing
+from onelook.darknet.sketch import widened
 from onelook.data.dataset import Sample
 from onelook.models.recipe import Recipe, View
 
@@ -71,7 +72,7 @@ class Blueprint:
     licence: str = "unknown"  # of the weights that training started from
 
     def scaled(self, filters: int) -> int:
-        return filters if self.width == 1 else 8 * max(1, round(filters * self.width / 8))
+        return widened(filters, self.width)
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,8 @@ class Family:
     recipe: Recipe
     nms_iou: float | None = 0.6
     nms_distance: float | None = None
+    vote_iou: float | None = None
+    design: Mapping[str, Any] = field(default_factory=dict)  # of a new network, before `fit`
     fit: Callable[[Blueprint, Brief], Blueprint] = lambda blueprint, _: blueprint
     start: Callable[[Blueprint, ModelOptions], Start | None] = lambda *_: None
     options: tuple[str, ...] = ()  # those of `ModelOptions` that it takes, besides size and grey

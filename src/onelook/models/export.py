@@ -67,7 +67,7 @@ def export(network: Network, spec: ModelSpec) -> ModelFile:
 def checked_export(network: Network, spec: ModelSpec, inputs: Sequence[np.ndarray] = ()) -> Checked:
     """Export, and compare at float32 on these inputs (H, W, 3), or else on a generated one."""
     model = export(network, spec)
-    detector = Detector(model, precision="float32")
+    detector = Detector(model, precision="float32", brief=len({x.shape for x in inputs}) > 1)
     # On a picture unlike any that it has learnt, a network may magnify rounding here and there.
     inputs, share = (inputs, 1.0) if inputs else ([trial_input(spec.sizing)], 0.5)
     found = gap([(candidates(network, x), detector.runtime.run(x, True), x) for x in inputs], share)

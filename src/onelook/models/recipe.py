@@ -32,6 +32,7 @@ class Augmentation:
     mosaic_until: float = 0.8
     colour: float = 1.0
     scale: float = 0.35
+    scale_until: float = 1
     shift: float = 0
     rotate: float = 0
     shear: float = 0

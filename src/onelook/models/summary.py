@@ -45,12 +45,15 @@ def summarise(network: Network, size: Size) -> list[Row]:
             flops = sum(_flops(part, outputs[part]) for part in module.modules() if part in outputs)
             rows.append(Row(name, kind, shape, sum(p.numel() for p in module.parameters()), flops))
         return rows
+    uncounted = set(network.parameters())  # a shared kernel counts once
     for module, output in outputs.items():
         if flops := _flops(module, output):
             shape = "x".join(map(str, output.shape[:0:-1]))
             rows.append(Row(names[module], _words(module), shape, flops=flops))
         if rows:  # a norm counts with the layer before it
-            rows[-1].parameters += sum(p.numel() for p in module.parameters(recurse=False))
+            own = uncounted.intersection(module.parameters(recurse=False))
+            rows[-1].parameters += sum(p.numel() for p in own)
+            uncounted -= own
     return rows
 
 

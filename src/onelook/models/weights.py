@@ -1,12 +1,14 @@
 """A trained network as a safetensors file, for further training."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import safetensors
 import safetensors.torch
+from torch import Tensor
 
 from onelook.core.errors import ModelError, check_version
 from onelook.core.files import write_atomic
@@ -18,9 +20,19 @@ VERSION = 1
 
 
 def save_network(network: Network, blueprint: Blueprint, path: Path) -> None:
-    tensors = {name: value.cpu().contiguous() for name, value in network.state_dict().items()}
+    tensors = storable(network.state_dict())
     description = json.dumps({"version": VERSION, **asdict(blueprint)})
     write_atomic(path, safetensors.torch.save(tensors, {METADATA_KEY: description}), durable=True)
+
+
+def storable(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """safetensors takes no two that share memory, as the layers of a shared head do."""
+    plain, seen = {}, set()
+    for name, tensor in tensors.items():
+        own = tensor.detach().cpu().contiguous()
+        plain[name] = own.clone() if own.data_ptr() in seen else own
+        seen.add(own.data_ptr())
+    return plain
 
 
 def load_network(path: Path) -> tuple[Network, Blueprint]:

@@ -1,6 +1,5 @@
 """All that a job needs on a server: this onelook, the dataset as read here, and other files."""
 
-import hashlib
 import json
 import os
 import re
@@ -14,7 +13,7 @@ import numpy as np
 import onelook
 from onelook.core.config import Config
 from onelook.core.detections import Detections
-from onelook.core.files import refuse_pickle
+from onelook.core.files import refuse_pickle, sha256
 from onelook.core.options import ReadOptions
 from onelook.core.parallel import ordered_map
 from onelook.core.run import Run
@@ -36,7 +35,7 @@ class Parcel:
     pictures: set[str] = field(default_factory=set)  # the digests that are of pictures
 
     def add(self, name: str, content: Path | bytes, digest: str | None = None) -> str:
-        self.files[name] = digest or _digest(content)
+        self.files[name] = digest or sha256(content)
         self.contents[self.files[name]] = content
         return name
 
@@ -93,9 +92,7 @@ def _add_dataset(parcel: Parcel, dataset: Dataset, val_split: str | None) -> Non
         dataset.split(val_split)
     judges = SPLIT_SPELLINGS.get((val_split or "").lower())
     samples, rows = [s for s in dataset.samples if s.split != "test" or judges == "test"], []
-    for sample, digest in zip(
-        samples, ordered_map(_digest, (s.path for s in samples)), strict=True
-    ):
+    for sample, digest in zip(samples, ordered_map(sha256, (s.path for s in samples)), strict=True):
         parcel.pictures.add(digest)
         columns = {key: getattr(sample.truth, key) for key in _COLUMNS}
         file = parcel.add(f"pictures/{digest}", sample.path, digest)
@@ -135,10 +132,3 @@ def _add_inputs(parcel: Parcel, config: Config) -> dict[str, str]:
             if names := not shape.names and found.names(None):
                 parcel.add("weights/classes.names", "\n".join(names).encode())
     return options
-
-
-def _digest(content: Path | bytes) -> str:
-    if isinstance(content, bytes):
-        return hashlib.sha256(content).hexdigest()
-    with content.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -31,6 +31,8 @@ def compose(
     """Fill the canvas with the next picture, or the next four. Gives their boxes on the canvas."""
     height, width = canvas.shape[:2]
     first = next(pictures)
+    if progress > settings.scale_until:
+        settings = replace(settings, scale=0)
     # A mosaic suits small objects. Large ones get it less often, and are shrunk to fit a tile.
     chance = settings.mosaic * (1 if _object_share(*first) < _TILE else 1 / 3)
     tiles = [(0, 0, width, height)]

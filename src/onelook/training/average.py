@@ -13,13 +13,15 @@ class Average:
 
     def __init__(self, network: Network, span: float) -> None:
         self.network, self._span = copy.deepcopy(network).eval(), span
-        pairs = zip(self.network.state_dict().values(), network.state_dict().values(), strict=True)
-        self._ours, self._theirs = map(
-            list, zip(*(p for p in pairs if p[0].is_floating_point()), strict=True)
-        )
         buffers = zip(self.network.buffers(), network.buffers(), strict=True)
         self._statistics = [pair for pair in buffers if pair[0].is_floating_point()]
+        pairs = [
+            *zip(self.network.parameters(), network.parameters(), strict=True),
+            *self._statistics,
+        ]
+        self._ours, self._theirs = map(list, zip(*pairs, strict=True))
 
+    @torch.no_grad()
     def update(self, advanced: float) -> None:
         """`advanced` is the progress since the last update."""
         # The forward pass of a skipped step may have spoilt the batch norms' statistics.

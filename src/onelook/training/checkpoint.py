@@ -15,7 +15,7 @@ from onelook.core.spec import ModelSpec
 from onelook.models.assemble import Model
 from onelook.models.families import family_of
 from onelook.models.transfer import fix_slow_layers
-from onelook.models.weights import blueprint_from
+from onelook.models.weights import blueprint_from, storable
 
 VERSION = 1
 
@@ -48,12 +48,12 @@ def pack(model: Model, standing: Standing, tensors: Mapping[str, Sequence[Tensor
         "standing": asdict(standing),
     }
     named = {
-        f"{group}.{index}": tensor.detach().cpu().contiguous()
+        f"{group}.{index}": tensor
         for group, members in tensors.items()
         for index, tensor in enumerate(members)
     }
     text = torch.frombuffer(bytearray(json.dumps(about).encode()), dtype=torch.uint8)
-    return safetensors.torch.save(named | {"about": text})
+    return safetensors.torch.save(storable(named) | {"about": text})
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from onelook.inference.compare import Gap
 from onelook.inference.detector import Detector
 from onelook.inference.model_file import ModelFile
 from onelook.inference.postprocess import SCORING_THRESHOLD, scoring_limit
-from onelook.media.resize import prepare
+from onelook.media.resize import input_size, prepare
 from onelook.metrics.coco import Coco
 from onelook.metrics.threshold import best_f1_threshold
 from onelook.models.base import Network
@@ -36,7 +36,7 @@ def pictures_judged(flops: float) -> int:
 
 def seconds_needed(each: float, val: int, flops: float, parameters: int) -> float:
     """For the last validation and all that follows. `each` is the seconds that a picture takes."""
-    return 4 + 9e-8 * parameters + each * (1.5 * val + 2 * pictures_judged(flops) + 4 * _COMPARED)
+    return 3 + 9e-8 * parameters + each * (2 * val + pictures_judged(flops) + 4 * _COMPARED)
 
 
 def finish(
@@ -46,6 +46,7 @@ def finish(
     store: PictureStore,
     relabel: Callable[[Detections], Detections],  # into the dataset's classes
     flops: float,
+    bf16_ap: float | None,  # the network's on the validation pictures, if it learnt in bf16
 ) -> Finished:
     def detect(detector: Detector, samples: Sequence[Sample]) -> list[Detections]:
         held, limit = (store[sample] for sample in samples), scoring_limit(val)
@@ -57,9 +58,11 @@ def finish(
     val = pictures.val
     inputs = [prepare(store[sample], spec.sizing).pixels for sample in spaced(val, _COMPARED)]
     model, gap, exact = checked_export(network, spec, inputs)
-    quick = Detector(model)
+    shapes = {input_size(sample.size, spec.sizing) for sample in val}
+    quick = Detector(model, brief=len(shapes) > 2)
     found = dict(zip(val, detect(quick, val), strict=True))
-    if quick.runtime.precision != "float32":
+    as_trained = bf16_ap is not None and _ap(val, list(found.values())) > bf16_ap - _MOST_AP
+    if quick.runtime.precision != "float32" and not as_trained:
         judged = spaced(val, pictures_judged(flops))
         spare = spaced(pictures.train, pictures_judged(flops) - len(judged))
         quickly = [found[sample] for sample in judged] + detect(quick, spare)

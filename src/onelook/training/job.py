@@ -126,7 +126,7 @@ class Job:
             interrupted, network_ap = self._trainer.interrupted, self._trainer.standing.best["ap"]
             del self._trainer  # the optimiser of a large network holds gigabytes
             assert best
-            recorder.emit("finish", network_ap=network_ap, **self._finish(best, run))
+            recorder.emit("finish", network_ap=network_ap, **self._finish(best, run, network_ap))
         if not interrupted:
             run.checkpoint.unlink(missing_ok=True)
 
@@ -204,9 +204,12 @@ class Job:
         found = validate.detect(network, val, self._store, self._model.spec, self._hardware)
         return validate.summary([s.truth for s in val], list(map(self._relabel, found)))
 
-    def _finish(self, best: Network, run: Run) -> dict[str, Any]:
+    def _finish(self, best: Network, run: Run, ap: float) -> dict[str, Any]:
         val, spec = self._pictures.val, self._model.spec
-        done = finish.finish(best, spec, self._pictures, self._store, self._relabel, self._flops)
+        bf16_ap = ap if self._hardware.precision == "bf16" else None
+        done = finish.finish(
+            best, spec, self._pictures, self._store, self._relabel, self._flops, bf16_ap
+        )
         write_atomic(run.model, done.model.to_bytes(), durable=True)
         trained = {self._store.digests[sample] for sample in self._pictures.train}
         evaluation = Evaluation(

@@ -37,13 +37,13 @@ class Learner:
         self._forward = self._model.network  # the last stage's hooks go before new ones come
         self._forward = self._team.spread(self._model.network)  # type: ignore[assignment]
 
-    def step(self, batches: Iterable[Batch], rate: float) -> None:
-        """Takes as many batches as the recipe accumulates."""
+    def step(self, batches: Iterable[Batch], rate: float, number: int = 0) -> None:
+        """Takes as many batches as the recipe accumulates. `number` counts the steps."""
         scale = self._scale if self.hardware.precision == "fp16" else None
         count, parts = self._recipe.accumulate, []
-        for number, batch in enumerate(batches, 1):
+        for part, batch in enumerate(batches, 1):
             pixels, targets = batch.to(self.hardware.device)
-            alone = self._team.size > 1 and number < count
+            alone = self._team.size > 1 and part < count
             with self._forward.no_sync() if alone else nullcontext():  # type: ignore[operator]
                 with self.hardware.autocast():
                     raw = self._forward(pixels)
@@ -52,7 +52,7 @@ class Learner:
                 parts.append({k: v * (self._gains.get(k, 1) / count) for k, v in terms.items()})
                 total = torch.stack(list(parts[-1].values())).sum()
                 (total if scale is None else total * scale).backward()
-        sound = self._optimiser.step(rate, self.hardware.dtype, scale)
+        sound = self._optimiser.step(rate, self.hardware.dtype, number, scale)
         self.bad_steps.add_(1).mul_(~sound)
         if scale is not None:
             scale.mul_(torch.where(sound, _GROWTH, 0.25))

@@ -10,6 +10,9 @@ from onelook.models.recipe import Recipe
 
 _USUAL_WEIGHT = 0.05  # the size of weight that the recipe's rates are meant for
 _BLOCK = 256  # filters that are orthogonalised together: the cost grows as its square
+# Orthogonalising costs a third of a step. Kernels that learn slowly lose nothing by taking a few
+# steps as one, well within what their momentum remembers.
+_MOST_AT_ONCE, _SLOW = 4, 0.125
 
 
 class Muon:
@@ -19,6 +22,7 @@ class Muon:
         """`gentle` is the factor on the rate of kernels that start from learnt weights."""
         self._kernels, self._recipe = kernels, recipe
         self._factor = recipe.kernel_rate * (gentle or 1)
+        self._every = int(min(max(_SLOW / (gentle or 1), 1), _MOST_AT_ONCE))
         weights = _matrices([kernel.detach() for kernel in kernels])
         filters, rest = weights.shape[1:]
         large = min(filters, rest) > _BLOCK and filters % _BLOCK == 0
@@ -28,13 +32,16 @@ class Muon:
         self.scale = (sizes if gentle else torch.ones_like(sizes)) * 0.2 * max(self._blocks) ** 0.5
         self.momentum = torch.zeros_like(weights)
 
-    def step(self, rate: float, sound: Tensor, dtype: torch.dtype) -> None:
-        """`sound` is 1, or 0 for a step that must change nothing."""
+    def step(self, rate: float, sound: Tensor, dtype: torch.dtype, number: int) -> None:
+        """`sound` is 1, or 0 for a step that must change nothing. `number` counts the steps."""
         gradients = [torch.zeros_like(k) if k.grad is None else k.grad for k in self._kernels]
         gradient, momentum = _matrices(gradients).nan_to_num_(0, 0, 0), self._recipe.momentum
-        nesterov = gradient.lerp_(self.momentum.lerp_(gradient, (1 - momentum) * sound), momentum)
-        rate_now = rate * self._factor * sound
-        direction = orthogonalise(nesterov.view(self._blocks), dtype).view_as(gradient)
+        self.momentum.lerp_(gradient, (1 - momentum) * sound)
+        if number % self._every:
+            return
+        ahead = gradient.lerp_(self.momentum, momentum) if self._every == 1 else self.momentum
+        rate_now = rate * self._factor * self._every * sound
+        direction = orthogonalise(ahead.view(self._blocks), dtype).view_as(gradient)
         updates, kept = (
             gradient.copy_(direction).mul_(self.scale * rate_now),
             1 - rate_now * self._recipe.decay,

@@ -36,7 +36,9 @@ class Optimiser:
         self._plain = _plain(groups, recipe)
 
     @torch.no_grad()
-    def step(self, rate: float, dtype: torch.dtype, loss_scale: Tensor | None = None) -> Tensor:
+    def step(
+        self, rate: float, dtype: torch.dtype, number: int = 0, loss_scale: Tensor | None = None
+    ) -> Tensor:
         """Apply the gradients and clear them. Gives false, and skips, if one is not finite."""
         gradients = [p.grad for p in self._parameters if p.grad is not None]
         if loss_scale is not None:
@@ -47,7 +49,9 @@ class Optimiser:
         self._plain.found_inf = (~sound).float()  # type: ignore[attr-defined]  # as GradScaler does
         self._plain.step()
         for muon in self._muons:
-            muon.step(rate, sound.float(), torch.float32 if dtype == torch.float16 else dtype)
+            muon.step(
+                rate, sound.float(), torch.float32 if dtype == torch.float16 else dtype, number
+            )
         for parameter in self._parameters:
             parameter.grad = None
         return sound

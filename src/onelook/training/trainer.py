@@ -31,6 +31,7 @@ _BAD_STEPS = 5  # non-finite steps in a row, after which skipping them is no cur
 _CHECK_EVERY = 25  # steps between looks at that count, on a device that would have to wait
 _AVERAGE_EVERY = 4  # steps
 _REPORT_EVERY = 0.5  # seconds
+_CHANCE = 0.02  # by which the AP of a few dozen pictures moves between validations
 _GO, _INTERRUPTED, _STALE = range(3)
 
 
@@ -70,7 +71,7 @@ class Trainer:
                     self._learner.begin(now.frozen)
                 rate = rate_at(now.progress, recipe, now.plateaus)
                 torch.manual_seed(hash((loader.seed, now.step, self._team.rank)))  # for dropout
-                self._learner.step(islice(batches, recipe.accumulate), rate)
+                self._learner.step(islice(batches, recipe.accumulate), rate, now.step)
                 now.step += 1
                 now.progress = schedule.progress(now.step)
                 self._check_losses()
@@ -154,7 +155,8 @@ class Trainer:
         key = self._model.family.judge if self._model.family.judge in scores else "ap"
         before = now.best.get(key, -1)
         # Of equals the later one: it has learnt more, even if a few pictures cannot show it.
-        if best := scores[key] >= before:
+        # The last has to lose by more than they would by chance.
+        if best := scores[key] + _CHANCE * (now.progress >= 1) >= before:
             self._best, now.best = [network], scores
             recorder.keep(network)
         if self._options.keep == "all":

@@ -18,6 +18,9 @@ class Runtime(Protocol):
     name: str
     precision: str
 
+    def __init__(self, model: ModelFile, precision: str, brief: bool) -> None:
+        """`brief` is for a few pictures, where starting soon matters more than running fast."""
+
     def run(self, pixels: np.ndarray, crowded: bool) -> Candidates:
         """Of one input (H, W, 3). Safe to call from many threads.
 
@@ -25,7 +28,7 @@ class Runtime(Protocol):
         """
 
 
-def open_runtime(name: str, model: ModelFile, precision: str) -> Runtime:
+def open_runtime(name: str, model: ModelFile, precision: str, brief: bool = False) -> Runtime:
     """Raises an `OnelookError` if this computer lacks the runtime or the precision."""
     if name not in ("auto", *RUNTIMES):
         raise unknown("runtime", name, ("auto", *RUNTIMES))
@@ -34,9 +37,9 @@ def open_runtime(name: str, model: ModelFile, precision: str) -> Runtime:
     if name == "auto":
         with suppress(metadata.PackageNotFoundError, OnelookError):
             metadata.distribution("onnxruntime-gpu")  # asked first, as importing it takes a while
-            return open_runtime("cuda", model, precision)
+            return open_runtime("cuda", model, precision, brief)
         name = "openvino"
-    return importlib.import_module(f"{__name__}.{name}").Runtime(model, precision)
+    return importlib.import_module(f"{__name__}.{name}").Runtime(model, precision, brief)
 
 
 def as_batch(pixels: np.ndarray, model: ModelFile) -> np.ndarray:

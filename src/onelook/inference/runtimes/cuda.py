@@ -12,8 +12,8 @@ _PROVIDER = "CUDAExecutionProvider"
 class Runtime(on_cpu.Runtime):
     name = "cuda"
 
-    def __init__(self, model: ModelFile, precision: str) -> None:
-        super().__init__(model, precision)
+    def __init__(self, model: ModelFile, precision: str, brief: bool) -> None:
+        super().__init__(model, precision, brief)
         session = None
         if _PROVIDER in onnxruntime.get_available_providers():
             onnxruntime.preload_dlls()  # CUDA's libraries, from pip's packages if they are there

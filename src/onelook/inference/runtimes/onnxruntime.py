@@ -16,7 +16,7 @@ from onelook.inference.runtimes import as_batch
 class Runtime:
     name = "onnxruntime"
 
-    def __init__(self, model: ModelFile, precision: str) -> None:
+    def __init__(self, model: ModelFile, precision: str, brief: bool) -> None:
         if precision == "bf16":
             raise OnelookError("ONNX Runtime has no bf16 on the CPU. Use --runtime openvino.")
         self.precision = "int8" if model.spec.int8 else "float32"

@@ -5,7 +5,7 @@ import io
 import os
 import threading
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +23,14 @@ CORE = openvino.Core()
 # OpenVINO's bindings set themselves up on first use, and deadlock if two threads do that at once.
 _FIRST_RUN = threading.Lock()
 _KEPT, _LARGEST_KEPT = 32, 32 << 20  # compiled networks on disk; bytes of one's graph
+_Key = tuple[bool, tuple[int, ...]]  # whether crowded, and the shape
 _PROCESSOR = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
 
 
 class Runtime:
     name = "openvino"
 
-    def __init__(self, model: ModelFile, precision: str) -> None:
+    def __init__(self, model: ModelFile, precision: str, brief: bool) -> None:
         native = "BF16" in CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         if precision == "bf16" and not native:
             raise OnelookError("This processor has no bf16. Use --precision auto or float32.")
@@ -37,15 +38,18 @@ class Runtime:
         self.precision = automatic if precision == "auto" else precision
         self._hint = "bf16" if self.precision == "bf16" else "f32"
         self.precision = "int8" if model.spec.int8 else self.precision
-        self._model = model
-        self._compiled: dict[tuple[bool, tuple[int, ...]], Any] = {}
-        self._idle: dict[tuple[bool, tuple[int, ...]], list[Any]] = defaultdict(list)
+        self._model, self._brief = model, brief and not model.spec.sizing.fixed
+        self._compiled: dict[_Key, Any] = {}
+        self._idle: dict[_Key, list[Any]] = defaultdict(list)
+        self._locks: dict[_Key, threading.Lock] = {}
 
     def run(self, pixels: np.ndarray, crowded: bool) -> Candidates:
         # Inputs that follow the picture's shape are too many to compile each.
-        key = crowded, (-1, -1, 3) if self._model.spec.sizing.mode == "short" else pixels.shape
+        free = self._brief or self._model.spec.sizing.mode == "short"
+        key = crowded, (-1, -1, 3) if free else pixels.shape
         if key not in self._compiled:
-            with _FIRST_RUN:
+            own = self._locks.setdefault(key, threading.Lock())
+            with own, nullcontext() if self._compiled else _FIRST_RUN:
                 if key not in self._compiled:
                     compiled = self._compile(*key)
                     candidates = self._infer(compiled, self._idle[key], pixels)

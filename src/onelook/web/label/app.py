@@ -119,8 +119,7 @@ def _preview(path: Path, side: int) -> bytes:
         scale = min(1, most / max(size))
         return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
-    # The reader keeps half as much again as it is asked for, which the eye does not need.
-    pixels = read_picture(path, lambda size: fitted(size, side / 1.5)).pixels
+    pixels = read_picture(path, lambda size: fitted(size, side)).pixels
     if max(pixels.shape) > 1.5 * side:
         pixels = resize(pixels, fitted((pixels.shape[1], pixels.shape[0]), side))
     return encode(Image.fromarray(pixels), ".jpg")

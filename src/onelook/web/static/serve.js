@@ -34,7 +34,7 @@ function show(image, { width, height, detections }, classes) {
   if (image) pen.drawImage(image, 0, 0, width, height);
   Object.assign(pen, { lineWidth: 2 * unit, font: `${14 * unit}px system-ui`, textBaseline: "top" });
   $("rows").replaceChildren();
-  for (const { name, score, box } of detections) {
+  for (const { name, score, box } of [...detections].reverse()) { // the best on top
     const [left, top, right, bottom] = box, text = `${name} ${score.toFixed(2)}`;
     pen.strokeStyle = pen.fillStyle = colourOf(classes.indexOf(name));
     pen.strokeRect(left, top, right - left, bottom - top);
@@ -42,7 +42,7 @@ function show(image, { width, height, detections }, classes) {
     pen.fillRect(left - unit, y, pen.measureText(text).width + 8 * unit, 19 * unit);
     pen.fillStyle = "white";
     pen.fillText(text, left + 3 * unit, y + 3 * unit);
-    const row = $("rows").insertRow();
+    const row = $("rows").insertRow(0);
     for (const cell of [name, score.toFixed(3), box.map(Math.round).join(", ")]) row.insertCell().textContent = cell;
   }
   $("result").hidden = false;
