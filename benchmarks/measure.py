@@ -5,13 +5,19 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
-import time
 from typing import NamedTuple
 
 import onelook  # noqa: F401  (turns telemetry off, for the peers' processes too)
 
 ONELOOK = (sys.executable, "-m", "onelook")
+# A small process starts the command, as a child's peak memory begins at its parent's.
+_WATCH = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("", time.perf_counter() - start, usage.ru_maxrss, file=sys.stderr)
+sys.exit(bool(status))
+"""
 
 
 class Cost(NamedTuple):
@@ -21,20 +27,16 @@ class Cost(NamedTuple):
 
 
 def run(*command, **variables):
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)), stdout=out, stderr=errors, env=os.environ | variables
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - start, status
-        out.seek(0)
-        errors.seek(0)
-        if status:
-            sys.exit(f"{command} failed:\n{errors.read()}")
-        return Cost(
-            out.read(), seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-        )
+    done = subprocess.run(
+        [sys.executable, "-ISc", _WATCH, *map(str, command)],
+        capture_output=True,
+        text=True,
+        env=os.environ | variables,
+    )
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stderr}")
+    seconds, peak = map(float, done.stderr.split()[-2:])
+    return Cost(done.stdout, seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
 
 
 def lines_of(cost):

@@ -37,7 +37,7 @@ def photos(blocks, tmp_path):
 @given(st.integers(0, 10**6), st.sampled_from([0.3, 0.61]))
 def test_nms_agrees_with_torchvision(seed, threshold):
     rng = np.random.default_rng(seed)
-    corners = rng.uniform(0, 60, (seed % 80, 2))
+    corners = rng.uniform(0, 60, (seed % 400, 2))
     boxes = np.hstack([corners, corners + rng.uniform(5, 60, corners.shape)]).astype("f")
     labels, scores = rng.integers(0, 3, len(boxes)), np.linspace(1, 0.1, len(boxes), dtype="f")
     expected = torchvision.ops.batched_nms(*map(torch.tensor, (boxes, scores, labels)), threshold)
@@ -68,13 +68,13 @@ def test_diou_nms_agrees_with_a_plain_loop(seed, power):
 def test_voting_agrees_with_a_plain_loop(seed):
     rng = np.random.default_rng(seed)
     corners = rng.uniform(0, 12, (2 + seed % 60, 2))
-    every = np.hstack([corners, corners + rng.uniform(20, 40, corners.shape)]).astype("f")
-    (boxes, voters), scores = np.array_split(every, 2), rng.random((len(every) // 2, 3), "f")
-    labels = rng.integers(3, size=len(boxes))
-    overlaps = torchvision.ops.box_iou(torch.tensor(boxes), torch.tensor(voters)).numpy()
-    means = voted(boxes, labels, voters, scores, 0.6)
-    for box, label, near, mean in zip(boxes, labels, overlaps > 0.6, means, strict=True):
-        expected = np.average(voters[near], 0, scores[near, label] ** 2) if near.any() else box
+    boxes = np.hstack([corners, corners + rng.uniform(20, 40, corners.shape)]).astype("f")
+    labels, scores = rng.integers(3, size=len(boxes)), rng.random(len(boxes) // 2, "f")
+    overlaps = torchvision.ops.box_iou(torch.tensor(boxes), torch.tensor(boxes)).numpy()
+    kept = np.arange(0, len(boxes), 3)
+    for i, mean in zip(kept, voted(boxes, labels, scores, kept, 0.6), strict=True):
+        near = [j for j in range(len(scores)) if overlaps[i, j] > 0.6 and labels[j] == labels[i]]
+        expected = np.average(boxes[near], 0, scores[near] ** 2) if near else boxes[i]
         assert mean == pytest.approx(expected, abs=1e-3)
 
 

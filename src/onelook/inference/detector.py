@@ -200,7 +200,9 @@ class Detector:
         side = policy.options.tile_size or min(self.model.spec.sizing.size)
         each = (map if crowded else on_all_cores)(within, tiles.tiles(picture.size, side))
         parts, scores = zip(*each, strict=True)
-        return Prediction(source, picture.size, policy.suppress(tiles.joined(parts)), max(scores))
+        every = tiles.joined(parts)
+        found = every[policy.kept(every.boxes, every.labels)]
+        return Prediction(source, picture.size, found, max(scores))
 
     def _whole(self, source: Source, policy: Policy, crowded: bool) -> Prediction:
         prepared = prepare(source, self.model.spec.sizing)

@@ -5,6 +5,7 @@ import numpy as np
 
 from onelook.core import boxes as geometry
 
+_FEW = 200  # boxes
 _ROWS = 128  # boxes compared with all later ones at once
 
 
@@ -24,6 +25,8 @@ def nms(
         order = np.argsort(labels, kind="stable")
         return np.sort(order[_by_distance(boxes[order], labels[order], iou, distance)])
     xywh, ranks = geometry.to_xywh(boxes), np.arange(len(boxes), 0, -1, dtype=np.float32)
+    if len(boxes) <= _FEW:  # one call, though it compares boxes of different classes too
+        return np.asarray(cv2.dnn.NMSBoxesBatched(xywh, ranks, labels, 0, iou), int)  # type: ignore[arg-type]
     stays = np.zeros(len(boxes), bool)
     for label in set(labels.tolist()):
         mine = np.flatnonzero(labels == label)
@@ -32,17 +35,19 @@ def nms(
 
 
 def voted(
-    boxes: np.ndarray, labels: np.ndarray, voters: np.ndarray, scores: np.ndarray, iou: float
+    boxes: np.ndarray, labels: np.ndarray, scores: np.ndarray, kept: np.ndarray, iou: float
 ) -> np.ndarray:
-    """Each box as the mean of the voters (V, 4) on it, weighed by its class's scores (V, C).
+    """Each kept box as the mean of those of its class on it. The first `len(scores)` boxes vote.
 
     Neighbouring cells err in different ways, so their mean lies nearer the object than the best
     of them does (Gidaris and Komodakis, 2015).
     """
-    weights = (geometry.iou(boxes, voters) > iou) * scores.T[labels] ** 2
+    own, voters = boxes[kept], boxes[: len(scores)]
+    near = (geometry.iou(own, voters) > iou) & (labels[kept, None] == labels[: len(scores)])
+    weights = near * np.square(scores, dtype=float)  # doubles, so that no mean rounds past an edge
     total = weights.sum(1, keepdims=True)
     # Not a matrix product, which would wake a pool of threads.
-    return np.divide(np.einsum("kv,vc->kc", weights, voters), total, boxes.copy(), where=total > 0)
+    return np.divide(np.einsum("kv,vc->kc", weights, voters), total, own, where=total > 0)
 
 
 def _by_distance(boxes: np.ndarray, labels: np.ndarray, iou: float, power: float) -> np.ndarray:

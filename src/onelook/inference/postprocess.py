@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from onelook.core.boxes import clip, sides
+from onelook.core.boxes import sides
 from onelook.core.detections import Detections
 from onelook.core.errors import OnelookError, unknown
 from onelook.core.options import DetectOptions
@@ -58,13 +58,13 @@ class Policy:
             scores = scores[:, self.wanted] if labels is None else scores[self.wanted[labels]]
         return scores.max(initial=0)
 
-    def suppress(self, found: Detections) -> Detections:
-        """Of detections given best first."""
+    def kept(self, boxes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """The indices that stay, of boxes given best first."""
         limit = self.options.limit
-        if self.iou is None or len(found) < 2:
-            return found[:limit]
-        groups = 0 * found.labels if self.options.agnostic else found.labels
-        return found[nms(found.boxes, groups, self.iou, limit, self.distance)[:limit]]
+        if self.iou is None or len(boxes) < 2:
+            return np.arange(min(len(boxes), limit))
+        groups = 0 * labels if self.options.agnostic else labels
+        return nms(boxes, groups, self.iou, limit, self.distance)[:limit]
 
 
 def scoring_limit(samples: Sequence[Sample]) -> int:
@@ -73,35 +73,39 @@ def scoring_limit(samples: Sequence[Sample]) -> int:
 
 
 def postprocess(candidates: Candidates, source: Input, policy: Policy) -> Detections:
-    """Detections in source pixels, best first."""
-    scores = candidates.scores
-    picked = np.flatnonzero(scores.ravel() >= policy.threshold)
-    rows, labels = np.divmod(picked, scores.shape[1])
+    """Detections in source pixels, best first. Each NumPy call here shows in a picture's time."""
+    least = policy.threshold if policy.vote is None else min(policy.threshold, _VOTING_SCORE)
+    most = policy.options.limit * _CANDIDATES_EACH
+    rows, labels, scores = _ranked(candidates, policy, least, max(most, _MOST_VOTERS))
+    boxes = source.to_source(candidates.boxes[rows])
+    seen = (sides(boxes) > 0).all(1)  # a box in the padding has no area left
+    boxes, labels, scores = boxes[seen], labels[seen], scores[seen]
+    sure = min(np.count_nonzero(scores >= policy.threshold), most)
+    kept = policy.kept(boxes[:sure], labels[:sure])
+    if policy.vote is None:
+        return Detections(boxes[kept], labels[kept], policy.classes, scores[kept])
+    voters = min(np.count_nonzero(scores >= _VOTING_SCORE), _MOST_VOTERS)
+    means = voted(boxes, labels, scores[:voters], kept, policy.vote)
+    return Detections(means, labels[kept], policy.classes, scores[kept])
+
+
+def _ranked(
+    candidates: Candidates, policy: Policy, least: float, most: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows, labels and scores of the `most` best that score `least` or more, best first."""
+    every = candidates.scores.ravel()
+    picked = (every >= least).nonzero()[0]
+    rows, labels = np.divmod(picked, candidates.scores.shape[1])
     if policy.options.best_class:
-        best = labels == scores.argmax(1)[rows]
+        best = labels == candidates.scores.argmax(1)[rows]
         picked, rows, labels = picked[best], rows[best], labels[best]
     labels = labels if candidates.labels is None else candidates.labels[rows]
-    chances = scores.ravel()[picked]
-    order = np.arange(len(rows)) if policy.wanted is None else np.flatnonzero(policy.wanted[labels])
-    order = order[_highest(chances[order], policy.options.limit * _CANDIDATES_EACH)]
-    order = order[np.argsort(-chances[order], kind="stable")]
-    boxes = source.to_source(candidates.boxes[rows[order]])
-    seen = (sides(boxes) > 0).all(1)  # a box in the padding has no area left
-    found = policy.suppress(
-        Detections(boxes[seen], labels[order[seen]], policy.classes, chances[order[seen]])
-    )
-    if policy.vote is not None and len(found):
-        sure = np.flatnonzero(scores.ravel() >= _VOTING_SCORE)
-        rows = np.unique(sure[_highest(scores.ravel()[sure], _MOST_VOTERS)] // scores.shape[1])
-        voters, own = source.to_source(candidates.boxes[rows]), scores[rows]
-        own = own * (own >= _VOTING_SCORE)
-        means = voted(found.boxes, found.labels, voters, own, policy.vote)
-        return replace(found, boxes=clip(means, source.source_size))
-    return found
-
-
-def _highest(values: np.ndarray, most: int) -> np.ndarray | slice:
-    return np.argpartition(-values, most)[:most] if len(values) > most else slice(None)
+    scores = every[picked]
+    order = np.arange(len(rows)) if policy.wanted is None else policy.wanted[labels].nonzero()[0]
+    if len(order) > most:
+        order = order[np.argpartition(-scores[order], most)[:most]]
+    order = order[(-scores[order]).argsort(kind="stable")]
+    return rows[order], labels[order], scores[order]
 
 
 def _wanted(given: str | Sequence[str], spec: ModelSpec) -> np.ndarray:
