@@ -45,6 +45,7 @@ def prepared(name, given, files):
     """The cfg, with its weights and its int8 model beside it."""
     source, cfg = given.data / "darknet" / MODELS[name] / f"{name}.cfg", given.keep / f"{name}.cfg"
     if not (int8 := given.keep / f"{name}.onnx").exists():
+        (given.keep / "coco.names").write_text("\n".join(COCO))
         shutil.copyfile(source, cfg)
         if (real := source.with_suffix(".weights")).exists():
             shutil.copyfile(real, cfg.with_suffix(".weights"))

@@ -128,7 +128,7 @@ def test_int8_is_smaller_and_says_what_it_costs(cli, run, blocks, to):
     ]
     said = cli("export", *flags).err
     assert (
-        re.search(r"AP on \d+ pictures goes from 0\.\d+ to 0\.\d+", said)
+        re.search(r"AP on \d+ pictures goes from [01]\.\d+ to [01]\.\d+", said)
         and "times as fast" in said
     )
     assert (

@@ -57,6 +57,7 @@ def average_precision(matches: Matches, points: int | None, weights: np.ndarray)
     Precision is read at `points` evenly spaced recalls or, with None, at every one.
     """
     hits = matches.hits
+    hit_ever, judged_ever = hits.any(0), ~matches.ignored.all(0)
     result = np.full((len(weights), len(hits), matches.class_count), np.nan)
     order = np.lexsort((-matches.scores, matches.labels))
     starts = np.searchsorted(matches.labels[order], np.arange(matches.class_count + 1))
@@ -64,8 +65,11 @@ def average_precision(matches: Matches, points: int | None, weights: np.ndarray)
         mine = matches.counted & (matches.true_labels == label)
         total = weights[:, matches.true_pictures[mine]].sum(1, keepdims=True)
         ranked = order[starts[label] : starts[label + 1]]
-        weight = weights[:, matches.pictures[ranked]]
-        seen = weight.cumsum(1)
+        # Most detections have no effect: those never judged, and those after the last hit.
+        ranked = ranked[judged_ever[ranked]]
+        ranked = ranked[: np.flatnonzero(hit_ever[ranked]).max(initial=-1) + 1]
+        weight = weights.astype(np.int32).take(matches.pictures[ranked], 1)
+        seen = weight.cumsum(1, np.int32)
         for t in range(len(hits)):
             at, skipped = (
                 np.flatnonzero(hits[t, ranked]),
