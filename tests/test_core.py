@@ -10,8 +10,9 @@ from pycocotools import mask
 
 from onelook import Detections, OnelookError, Run
 from onelook.core import boxes as geometry
-from onelook.core.files import building, read_text, walk, write_atomic
+from onelook.core.files import building, walk, write_atomic
 from onelook.core.parallel import ordered_map
+from onelook.core.reading import read_text
 from onelook.core.spec import ModelSpec, Sizing
 from onelook.core.units import parse_duration, parse_size
 from onelook.models import overlap

@@ -27,7 +27,8 @@ def train(data, weights, out, options):
         trainer.ema.ema.load_state_dict(trainer.model.state_dict())
 
     model = YOLO("yolov5n.yaml")
-    model.add_callback("on_pretrain_routine_end", start)
+    if weights:
+        model.add_callback("on_pretrain_routine_end", start)
     model.add_callback("on_train_start", all_cores)
     quick = {"cache": "ram", "channels_last": True, "nbs": 16, "close_mosaic": 5}
     spared = {"val": False, "plots": False}  # it validates after the last epoch only

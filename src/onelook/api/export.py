@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from onelook.api.console import log, show_messages
-from onelook.core.errors import ModelError, OnelookError, require_extra, unknown
-from onelook.core.files import PathLike, write_atomic
+from onelook.core.errors import ModelError, OnelookError, unknown
+from onelook.core.extras import require_extra
+from onelook.core.files import PathLike, file_name, write_atomic
 from onelook.core.options import ExportOptions, ReadOptions
 from onelook.core.run import Run
 from onelook.core.units import parse_size
@@ -35,11 +36,8 @@ def export(model: PathLike | Run | None, to: str, out: PathLike, **options: Any)
     source = Detector.load(model, weights=chosen.weights, names=chosen.names, precision="float32")
     path = Path(out).expanduser()
     named = path.suffix.lower() in _SUFFIXES[to]
-    stem = path.stem if named else source.model.spec.architecture + "-int8" * chosen.int8
-    paths = {
-        suffix: (path.parent if named else path) / (Path(stem).name + suffix)
-        for suffix in _SUFFIXES[to]
-    }
+    stem = path.stem if named else file_name(source.model.spec.architecture) + "-int8" * chosen.int8
+    paths = {suffix: (path.parent if named else path) / (stem + suffix) for suffix in _SUFFIXES[to]}
     if used := [path for path in paths.values() if path.exists()]:
         raise OnelookError(f"{used[0]} already exists, and is not overwritten. Give another --out.")
 
@@ -71,6 +69,7 @@ def _checked(to: str, options: ExportOptions) -> ExportOptions:
 def _from_graph(
     source: Detector, to: str, options: ExportOptions, reading: ReadOptions
 ) -> dict[str, Any]:
+    require_extra("Exporting", "export")
     from onelook.deploy import onnx_file, openvino_files
 
     size = None if options.size is None else parse_size(options.size)
@@ -99,7 +98,7 @@ def _from_graph(
 
 
 def _darknet(model: str, source: Detector, options: ExportOptions, stem: str) -> dict[str, Any]:
-    require_extra("Writing Darknet files", "train", "torch", "timm")
+    require_extra("Writing Darknet files", "train")
     from onelook.models.darknet import files as darknet
     from onelook.models.export import candidates
     from onelook.models.weights import load_network

@@ -6,7 +6,8 @@ from typing import Any
 
 from onelook.core.catalogue import CATALOGUE, entry
 from onelook.core.config import Config
-from onelook.core.errors import OnelookError, require_extra
+from onelook.core.errors import OnelookError
+from onelook.core.extras import require_extra
 from onelook.core.run import Run
 from onelook.core.units import parse_size
 from onelook.darknet import partners
@@ -18,7 +19,7 @@ def describe(model: str, classes: int | None = None, **options: Any) -> dict[str
 
     A name takes a number of `classes`, and the options of `train` that shape a network.
     """
-    require_extra("Listing a network's layers", "train", "torch", "timm")
+    require_extra("Listing a network's layers", "train")
     from onelook.models.assemble import assemble
     from onelook.models.darknet.network import Darknet
     from onelook.models.summary import summarise

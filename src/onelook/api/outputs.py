@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -14,9 +15,9 @@ import numpy as np
 from PIL import Image
 
 from onelook.api.console import log
-from onelook.api.saving import ResultsFolder, file_name
+from onelook.api.saving import ResultsFolder
 from onelook.core.boxes import to_xywh
-from onelook.core.files import replacing, write_atomic
+from onelook.core.files import ESCAPED, file_name, replacing, write_atomic
 from onelook.darknet.published import COCO
 from onelook.data.dataset import Dataset, Sample
 from onelook.data.formats import FORMATS
@@ -27,6 +28,8 @@ from onelook.metrics.class_match import match_classes, relabel
 
 Add = Callable[[Prediction], None]
 Output = Callable[[ResultsFolder, tuple[str, ...]], AbstractContextManager[Add]]
+# What a spreadsheet would run. In many countries it starts a new cell at a semicolon.
+_FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))[^\S\t\r\n]*"?[=+\-@＝＋－＠]')
 _COCO_IDS = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 
 
@@ -34,7 +37,7 @@ _COCO_IDS = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69
 def _text(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
     with (
         replacing(path, keep_part=True) as part,
-        part.open("w", 1 << 16, encoding, "replace", "") as file,
+        part.open("w", 1 << 16, encoding, ESCAPED, "") as file,
     ):
         yield file
 
@@ -47,8 +50,8 @@ def _jsonl(results: ResultsFolder, _: tuple[str, ...]) -> Iterator[Add]:
 
 @contextmanager
 def _csv(results: ResultsFolder, _: tuple[str, ...]) -> Iterator[Add]:
-    def as_text(cell: str) -> str:  # or a spreadsheet would run it as a formula
-        return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    def as_text(cell: str) -> str:
+        return _FORMULA.sub(r"'\g<0>", cell)
 
     def add(found: Prediction) -> None:
         where = [as_text(str(found.source)), found.frame and found.frame.number]

@@ -17,7 +17,7 @@ from onelook.inference.detector import Detector, Prediction, on_all_cores
 from onelook.inference.postprocess import Policy
 from onelook.media.draw import painted
 from onelook.media.pictures import Picture, attempt, read_picture
-from onelook.media.sources import is_video
+from onelook.media.sources import is_video, open_video
 from onelook.media.window import Window
 
 
@@ -49,13 +49,14 @@ class Sweep:
         sources: Sequence[str],
         policy: Policy,
         options: SaveOptions,
+        kinds: Sequence[str],  # as `kinds_to_save` gives them
         results: ResultsFolder | None,
         window: Window | None,
     ) -> None:
         self._detector, self._sources, self._policy = detector, sources, policy
         self._options, self._results, self._window = options, results, window
         self._drawn = None if options.no_draw else results
-        self._crop, self.skipped = None, 0
+        self._kinds, self._crop, self.skipped = kinds, None, 0
         if results and options.crop:
             from onelook.api.outputs import cropper
 
@@ -64,10 +65,12 @@ class Sweep:
     def __iter__(self) -> Generator[Prediction]:
         with ExitStack() as stack:
             adders = []
-            if self._results and (kinds := kinds_to_save(self._options, self._sources)):
+            if self._results and self._kinds:
                 from onelook.api.outputs import OUTPUTS
 
-                outputs = (OUTPUTS[kind](self._results, self._detector.classes) for kind in kinds)
+                outputs = (
+                    OUTPUTS[kind](self._results, self._detector.classes) for kind in self._kinds
+                )
                 adders = [stack.enter_context(output) for output in outputs]
             for found in stack.enter_context(closing(self._all())):
                 for add in adders:
@@ -108,7 +111,6 @@ class Sweep:
                 self._window.picture(outcome[1], str(outcome[0].source))
 
     def _video(self, source: str) -> Iterator[Prediction]:
-        from onelook.media.video import Video
         from onelook.media.video_writer import encodable, writing_video
 
         def finish(found: Prediction) -> tuple:
@@ -117,7 +119,7 @@ class Sweep:
             drawn = painted(found.pixels, found.detections) if self._drawn or self._window else None
             return found, drawn, encodable(drawn) if self._drawn and drawn is not None else None
 
-        video, done = Video(source), 0
+        video, done = open_video(source), 0
         with ExitStack() as stack:
             if self._drawn:
                 path = self._drawn.reserve(self._drawn.mirrored(source).with_suffix(""), ".mp4")

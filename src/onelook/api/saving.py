@@ -1,7 +1,6 @@
 """A folder of results, in which no input and no earlier result is touched."""
 
 import os
-import re
 import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -12,8 +11,6 @@ from onelook.inference.detector import Prediction
 from onelook.media.draw import draw
 from onelook.media.pictures import Picture, encode, is_picture
 from onelook.media.sources import is_camera, is_live, is_video, mark_as_results
-
-_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # Windows' own names
 
 
 class ResultsFolder:
@@ -64,9 +61,3 @@ class ResultsFolder:
 
 def save_drawn(path: Path, found: Prediction, picture: Picture) -> None:
     write_atomic(path, encode(draw(picture, found.detections), path.suffix.lower()))
-
-
-def file_name(text: str) -> str:
-    """A class's name as a folder's, on any system."""
-    plain = re.sub(r'[\0-\x1f<>:"/\\|?*]', "_", text)[:60].strip(". ") or "_"
-    return f"_{plain}" if _DEVICES.fullmatch(plain) else plain

@@ -10,7 +10,7 @@ from onelook.api.console import log, show_messages
 from onelook.api.progress import RunDisplay
 from onelook.api.reading import open_dataset
 from onelook.core.config import Config
-from onelook.core.errors import require_extra
+from onelook.core.extras import require_extra
 from onelook.core.files import PathLike, fresh_folder
 from onelook.core.run import Run
 from onelook.data.dataset import Dataset
@@ -34,7 +34,7 @@ def train(data: PathLike | Dataset, model: PathLike | Run | None = None, **optio
         from onelook.api.remote import train_on
 
         return train_on(config.run.on, data, config, name)
-    require_extra("Training", "train", "torch", "timm")
+    require_extra("Training", "train")
     from onelook.training import session  # imports torch, which takes seconds
 
     return session.train(

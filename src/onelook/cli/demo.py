@@ -19,14 +19,14 @@ def demo(*, out: Path | None = None, time: str = "1m", backbone_weights: str | N
     from onelook.api.console import log, show_messages
     from onelook.api.saving import ResultsFolder
     from onelook.cli.evaluate import print_scores
-    from onelook.core.errors import require_extra
+    from onelook.core.extras import require_extra
     from onelook.core.files import fresh_folder
     from onelook.data.synth.generate import synthesise
     from onelook.data.synth.shapes import write_shapes
     from onelook.media.sources import mark_as_results
 
     show_messages()
-    require_extra("Training", "train", "torch", "timm")
+    require_extra("Training", "train")
     folder = fresh_folder(out, "demo")
     mark_as_results(folder)  # so that it never joins a dataset that it lies in
     log.info("Generating 400 labelled pictures.")

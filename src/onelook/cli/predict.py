@@ -66,14 +66,15 @@ def predict(
     show_messages()
     keep_opencv_to_one_thread()
     found = find_sources(sources)
-    saves = bool(kinds_to_save(saving, found) or out or saving.crop or not (json or show))
+    kinds = kinds_to_save(saving, found)
+    saves = bool(kinds or out or saving.crop or not (json or show))
     window = Window() if show else None
     detector = onelook.Detector.load(model, **asdict(running))
     policy = detector.policy(**asdict(detecting))
     if model is None and any(map(is_video, found)):
         log.warning("The default model is slow for video. -m yolo-fastest-1.1-xl keeps up with it.")
     results = ResultsFolder(out or fresh_folder(None, "predict"), found) if saves else None
-    sweep, tally = Sweep(detector, found, policy, saving, results, window), _Tally()
+    sweep, tally = Sweep(detector, found, policy, saving, kinds, results, window), _Tally()
     try:
         with suppress(Closed), closing(iter(sweep)) as predictions:
             for prediction in predictions:

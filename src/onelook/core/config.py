@@ -11,7 +11,6 @@ import yaml
 
 from onelook.core import units
 from onelook.core.errors import OnelookError, check_version, unknown
-from onelook.core.files import read_small_text
 from onelook.core.options import (
     AugmentOptions,
     MachineOptions,
@@ -21,6 +20,7 @@ from onelook.core.options import (
     RecordOptions,
     TrainOptions,
 )
+from onelook.core.reading import parse_yaml, read_small_text
 
 VERSION = 1
 DEFAULT_MODEL = "onelook-n"
@@ -141,12 +141,11 @@ def read_config(path: Path) -> dict[str, Any]:
 
 def parse_config(text: str, source: object) -> dict[str, Any]:
     try:
-        # As text, so that `on`, `no` and 1e-3 mean what their option takes, not what YAML guesses.
-        stored = yaml.load(text, yaml.BaseLoader) or {}
+        stored = parse_yaml(text) or {}
         options = {name.replace("-", "_"): value for name, value in stored.items()}
         check_version(int(options.pop("version", VERSION)), VERSION, source)
         return {k: typed(k, v) for k, v in options.items() if v not in ("", "null", "~")}
-    except (yaml.YAMLError, AttributeError, TypeError, ValueError, RecursionError) as error:
+    except (AttributeError, TypeError, ValueError) as error:
         raise OnelookError(f"{source} is not lines of `option: value`. {error}") from error
     except OnelookError as error:
         raise OnelookError(f"{source}: {error}") from error
@@ -177,7 +176,7 @@ def typed(name: str, value: Any) -> Any:
 
 
 def _text(value: Any, between: str, depth: int = 2) -> str:
-    """A list of pairs at most, so that a nest of YAML aliases cannot grow without end."""
+    """As a flag has it. A list of pairs at most."""
     if isinstance(value, str | int | float | os.PathLike) or not hasattr(value, "__len__"):
         return str(value)
     if not depth or len(value) > 1000:

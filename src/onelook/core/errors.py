@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from importlib.util import find_spec
 
 
 class OnelookError(Exception):
@@ -33,14 +32,6 @@ def unknown(what: str, name: str, known: Iterable[str]) -> OnelookError:
     hint = f" Did you mean {close[0]!r}?" if close else ""
     every = f" Choose from: {', '.join(choices)}." if len(choices) <= 30 else ""
     return OnelookError(f"Unknown {what} {name!r}.{hint}{every}")
-
-
-def require_extra(job: str, extra: str, *modules: str) -> None:
-    if not all(map(find_spec, modules)):
-        raise OnelookError(
-            f"{job} needs {' and '.join(modules)}, which the base install leaves out. "
-            f'In the folder of onelook\'s source, run:\n    pip install ".[{extra}]"'
-        )
 
 
 def check_version(found: object, supported: int, source: object) -> None:

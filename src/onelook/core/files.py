@@ -1,68 +1,32 @@
-"""Reading text in any usual encoding, and writing without losing anything."""
+"""Finding files and places for results, and writing without losing anything."""
 
 import errno
 import hashlib
 import io
 import itertools
 import json
-import math
 import os
+import re
 import secrets
 import shutil
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
-
-from onelook.core.errors import DataError, ModelError, OnelookError
+from onelook.core.errors import OnelookError
 
 PathLike = str | os.PathLike[str]
-_SMALL = 8 << 20  # bytes
-
-
-def read_text(path: PathLike, encoding: str | None = None) -> str:
-    """Read UTF-8 or UTF-16, or else GBK or the named encoding."""
-    with io.FileIO(path) as file:
-        data = file.readall()
-    # Left to choose among all encodings, the library misreads short Chinese files. Its sampling
-    # for language is cut to the least, as only which of these can decode the file matters.
-    choices = ["utf_8", "utf_16", encoding or "gb18030"]
-    readings = charset_normalizer.from_bytes(
-        data, 1, 8, threshold=math.inf, cp_isolation=choices, preemptive_behaviour=False
-    )
-    text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
-    if text is None:
-        expected = encoding or "UTF-8, UTF-16 or GBK"
-        raise DataError(f"the text is not {expected}; name its encoding with --encoding")
-    return str(text)
-
-
-def read_small_text(path: Path) -> str:
-    """A cfg, a list of names or the like. Its errors name the file."""
-    if not path.is_file():
-        raise OnelookError(f"{path}: no such file. Check the path.")
-    if path.stat().st_size > _SMALL:
-        raise OnelookError(f"{path} is over {_SMALL >> 20} MB, which no file of its kind is.")
-    try:
-        return read_text(path)
-    except DataError as error:
-        raise OnelookError(f"{path} is not text in UTF-8, UTF-16 or GBK.") from error
+# For the bytes of a file's name that are no letters, as from a Chinese zip unpacked on Linux.
+# JSON reads such an escape back, so the name still finds its file.
+ESCAPED = "backslashreplace"
+_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # Windows' own names
 
 
 def sha256(content: Path | bytes) -> str:
     with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def refuse_pickle(path: Path) -> None:
-    if path.suffix.lower() in (".pt", ".pth", ".pkl", ".ckpt", ".h5", ".hdf5", ".keras"):
-        raise ModelError(
-            f"{path} is another program's checkpoint. Opening one can run code, so onelook does "
-            "not.\nIf that program can save Darknet files, give its .cfg and .weights. Otherwise "
-            "train on the same labels, which takes minutes: onelook train DATA --time 5m"
-        )
 
 
 def cache_folder(name: str) -> Path:
@@ -79,7 +43,7 @@ def write_atomic(path: Path, content: bytes | str, durable: bool = False) -> Non
     With `durable` that holds through a power cut too, at the cost of waiting for the disk.
     """
     with replacing(path) as partial, partial.open("wb") as file:
-        file.write(content.encode("utf-8", "replace") if isinstance(content, str) else content)
+        file.write(content.encode("utf-8", ESCAPED) if isinstance(content, str) else content)
         if durable:
             file.flush()
             os.fsync(file.fileno())
@@ -109,6 +73,19 @@ def replacing(path: Path, keep_part: bool = False) -> Iterator[Path]:
 
 def write_json(path: Path, value: Any) -> None:
     write_atomic(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+
+
+def legible(name: str) -> str:
+    """Under an ASCII locale, a file's name arrives as the escaped bytes of its UTF-8."""
+    return name.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
+
+
+def file_name(text: str) -> str:
+    """A class's or a model's name as that of a file, on any system."""
+    code = sys.getfilesystemencoding()  # that of a legacy locale lacks some letters
+    text = text.encode(code, ESCAPED).decode(code)
+    plain = re.sub(r'[\0-\x1f<>:"/\\|?*]', "_", text)[:60].strip(". ") or "_"
+    return f"_{plain}" if _DEVICES.fullmatch(plain) else plain
 
 
 def numbered(path: Path, suffix: str = "") -> Iterator[Path]:

@@ -7,6 +7,8 @@ from typing import Any, Literal, Self
 
 from onelook.core.errors import unknown
 
+RuntimeName = Literal["openvino", "onnxruntime", "cuda"]  # modules of `inference.runtimes`
+
 
 class Options:
     given: dict[str, Any]  # those that were named, even if at their default
@@ -217,7 +219,7 @@ class RuntimeOptions:
     """What NMS compares, instead of the model's own choice."""
     full_decode: bool = False
     """Never decode a large JPEG at reduced scale. Slower; for comparing with other programs."""
-    runtime: Literal["auto", "openvino", "onnxruntime", "cuda"] = "auto"
+    runtime: Literal["auto", RuntimeName] = "auto"
     """What runs the model. auto is cuda if onnxruntime-gpu finds a GPU, and else openvino."""
     precision: Literal["auto", "bf16", "float32"] = "auto"
     """auto takes bf16 where the processor has it and the model passed its check with it."""

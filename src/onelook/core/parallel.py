@@ -17,6 +17,11 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
+def crowd() -> int:
+    """Threads for detection: spare ones read and write while every core runs the network."""
+    return 2 * min(cores(), 8)
+
+
 def ordered_map(
     work: Callable[[T], R], items: Iterable[T], workers: int | None = None
 ) -> Generator[R]:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from onelook.core.errors import OnelookError, check_version
-from onelook.core.files import sha256, write_atomic, write_json
+from onelook.core.files import ESCAPED, sha256, write_atomic, write_json
+from onelook.core.reading import parse_json
 
 VERSION = 1  # of events.jsonl and split.json
 EVENTS = "events.jsonl"
@@ -65,7 +66,7 @@ class Run:
         return self.folder / "report.html"
 
     def record(self, event: Event) -> None:
-        with (self.folder / EVENTS).open("a", encoding="utf-8", errors="replace") as file:
+        with (self.folder / EVENTS).open("a", encoding="utf-8", errors=ESCAPED) as file:
             file.write(json.dumps(event, ensure_ascii=False) + "\n")
 
     def rewind(self, events: int) -> None:
@@ -77,7 +78,7 @@ class Run:
     def events(self) -> list[Event]:
         """Everything recorded so far. A last line that is still being written is left out."""
         path = self.folder / EVENTS
-        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+        lines = path.read_bytes().split(b"\n")[:-1] if path.is_file() else []
         events = [_parse(line, path) for line in lines]
         if events:
             check_version(events[0].get("version"), VERSION, path)
@@ -90,7 +91,7 @@ class Run:
     def split(self) -> dict[str, dict[str, str]]:
         """What `save_split` stored; empty for a model file that left its run folder."""
         path = self.folder / "split.json"
-        if not path.exists():
+        if not path.is_file():
             return {}
         stored = _parse(path.read_bytes(), path)
         check_version(stored.pop("version", None), VERSION, path)
@@ -99,6 +100,6 @@ class Run:
 
 def _parse(data: bytes, path: Path) -> dict[str, Any]:
     try:
-        return dict(json.loads(data))
+        return dict(parse_json(data))
     except (ValueError, TypeError) as error:
         raise OnelookError(f"{path} is damaged ({error}). Copy the run folder again.") from error

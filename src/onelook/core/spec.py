@@ -1,15 +1,20 @@
 """The description that a model file carries: all that prediction needs besides the graph."""
 
 import json
+import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from numbers import Integral
 from typing import Any, Self
 
 from onelook.core.boxes import Size
 from onelook.core.errors import ModelError, OnelookError, check_version, unknown
+from onelook.core.reading import parse_json
 from onelook.core.units import SIDES
 
 METADATA_KEY = "onelook"
 VERSION = 1
+_MOST_PIXELS = 1 << 30  # in a batch
 _MODES = ("stretch", "letterbox", "rectangle", "short")
 
 
@@ -31,10 +36,9 @@ class Sizing:
     def __post_init__(self) -> None:
         if self.mode not in _MODES:
             raise ValueError(f"unknown resize mode {self.mode!r}")
-        width, height = self.size
-        if not (width in SIDES and height in SIDES and 0 < self.stride <= 256):
+        if not is_size(self.size) or not _among(self.stride, range(1, 257)):
             raise ValueError(f"impossible size {self.size} or stride {self.stride}")
-        if self.pad not in range(256):
+        if not _among(self.pad, range(256)):
             raise ValueError(f"impossible pad value {self.pad}")
 
     def but(self, size: Size | None = None, mode: str | None = None, **changes: Any) -> Self:
@@ -80,17 +84,44 @@ class ModelSpec:
     @classmethod
     def from_json(cls, text: str, source: object) -> "ModelSpec":
         try:
-            fields = json.loads(text)
+            fields = parse_json(text)
             check_version(fields.pop("version"), VERSION, source)
             sizing = Sizing(**fields["sizing"] | {"size": tuple(fields["sizing"]["size"])})
-            classes, parents = tuple(map(str, fields["classes"])), fields.get("parents")
-            if parents and not all(-1 <= parents[i] < i for i in range(len(classes))):
-                raise ValueError("the classes form no tree")
-            if fields.get("batch") not in (None, *range(1, 1025)):
-                raise ValueError("impossible batch")
-            tree = tuple(parents) if parents else None
-            return cls(**fields | {"classes": classes, "sizing": sizing, "parents": tree})
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            lists: dict[str, Any] = {k: tuple(v) for k, v in fields.items() if isinstance(v, list)}
+            spec = cls(**fields | lists | {"sizing": sizing})
+            spec._check()
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise ModelError(
-                f"{source}: its description is damaged ({error}). Copy the file again."
+                f"{source}: its description is damaged ({error!s:.200}). Copy the file again."
             ) from error
+        return spec
+
+    def _check(self) -> None:
+        shares = [self.threshold, *(x for x in (self.nms_iou, self.vote_iou) if x is not None)]
+        texts = (self.architecture, self.licence, *self.classes)
+        batches = range(1, 1 + min(1024, _MOST_PIXELS // math.prod(self.sizing.size)))
+        faults = {
+            "a name is not text": not all(isinstance(text, str) for text in texts),
+            "it has no list of classes": not (self.classes and isinstance(self.classes, tuple)),
+            "the classes form no tree": not is_tree(self.parents, len(self.classes)),
+            "a score or an IoU is not from 0 to 1": not all(0 <= x <= 1 for x in shares),
+            "impossible nms_distance": self.nms_distance is not None
+            and not abs(self.nms_distance) < 2**31,
+            "impossible batch": self.batch is not None and not _among(self.batch, batches),
+        }
+        if fault := next((fault for fault, found in faults.items() if found), None):
+            raise ValueError(fault)
+
+
+def is_size(size: Sequence[object]) -> bool:
+    return len(size) == 2 and all(_among(side, SIDES) for side in size)
+
+
+def is_tree(parents: Sequence[object] | None, classes: int) -> bool:
+    """True without parents too."""
+    ordered = all(_among(parent, range(-1, i)) for i, parent in enumerate(parents or ()))
+    return parents is None or (len(parents) == classes and ordered)
+
+
+def _among(value: object, allowed: range) -> bool:
+    return isinstance(value, Integral) and int(value) in allowed

@@ -7,6 +7,7 @@ from onelook.core.errors import OnelookError
 
 _SECONDS = {"h": 3600, "m": 60, "min": 60, "s": 1}
 _AMOUNT = r"(\d+(?:\.\d+)?)\s*(h|min|m|s)\s*"
+_DECIMAL = r"(?:\d*\.)?\d+"
 SIDES = range(32, 4097)  # a network input's width or height, pixels
 
 
@@ -38,7 +39,7 @@ def parse_size(value: int | str | Size) -> Size:
 
 def parse_range(value: str | float, option: str, least: float, most: float) -> tuple[float, float]:
     """Both ends, from `3` or `1-4`."""
-    match = re.fullmatch(r"(\d*\.?\d+)(?:-(\d*\.?\d+))?", str(value).replace(" ", ""))
+    match = re.fullmatch(f"({_DECIMAL})(?:-({_DECIMAL}))?", str(value).replace(" ", ""))
     if not match or not least <= float(match[1]) <= float(match[2] or match[1]) <= most:
         raise OnelookError(
             f"{option} is {value}. Give a number or LOW-HIGH, from {least} to {most}."
@@ -56,7 +57,7 @@ def parse_bytes(text: str) -> int:
 def parse_gains(text: str) -> dict[str, float]:
     """From `box=2,class=0.5`."""
     matches = [
-        re.fullmatch(r"(\w+)=(\d*\.?\d+)", "".join(part.split()))
+        re.fullmatch(rf"(\w+)=({_DECIMAL})", "".join(part.split()))
         for part in text.split(",")
         if part
     ]

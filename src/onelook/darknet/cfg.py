@@ -9,7 +9,7 @@ from typing import Self
 
 from onelook.core.boxes import Size
 from onelook.core.errors import ModelError
-from onelook.core.files import read_small_text
+from onelook.core.reading import read_small_text
 from onelook.core.units import SIDES
 
 MOST_LAYERS = 2000

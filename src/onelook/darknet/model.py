@@ -6,7 +6,8 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from onelook.core.errors import ModelError
-from onelook.core.files import PathLike, refuse_pickle, sha256
+from onelook.core.files import PathLike, sha256
+from onelook.core.reading import refuse_pickle
 from onelook.core.spec import ModelSpec, Sizing
 from onelook.darknet import partners, published
 from onelook.darknet.cfg import Cfg, read_cfg
@@ -61,7 +62,10 @@ class DarknetModel:
         if head.kind != "region" or not head.text("tree") or not self.cfg_file:
             return self.own_tree
         if not (path := partners.named_in(self.cfg, self.cfg_file, "tree")):
-            raise head.error(f"{head.text('tree')} was not found. Put it beside the cfg.", "tree")
+            raise head.error(
+                f"{head.text('tree')} was not found. Put it beside the cfg, as a .tree file.",
+                "tree",
+            )
         tree = read_tree(path)
         if len(tree.names) != self.cfg.classes:
             raise head.error(f"{path} has {len(tree.names)} classes, unlike the cfg.", "classes")

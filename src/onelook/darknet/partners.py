@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from onelook.core.errors import ModelError, OnelookError
-from onelook.core.files import read_small_text
+from onelook.core.reading import read_small_text
 from onelook.darknet.cfg import Cfg
 from onelook.data.names import tidy
 
@@ -39,7 +39,10 @@ def named_in(cfg: Cfg, path: Path, key: str) -> Path | None:
     name = written.rpartition("/")[2]
     if name == "".join(f"{path.stem}.{key}".split()):  # a cfg's values lose their spaces
         name = f"{path.stem}.{key}"
-    return _first(path, [name, written], ("data",)) if written else None
+    if not name.lower().endswith(f".{key}"):  # or a stranger's cfg could have any file read
+        return None
+    way = PureWindowsPath(written)
+    return _first(path, [name] if way.anchor or ".." in way.parts else [name, written], ("data",))
 
 
 def names_near(path: Path, classes: int) -> tuple[str, ...] | None:

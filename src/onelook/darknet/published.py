@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from onelook.core.errors import ModelError
 from onelook.core.files import cache_folder
+from onelook.media.sources import public
 
 LICENCE = "public domain"  # Darknet's, and Yolo-Fastest's
 _WAIT = 20  # seconds of silence from a server
@@ -51,7 +52,7 @@ class Published:
         url = f"{os.environ.get('ONELOOK_MIRROR', self.folder).rstrip('/')}/{self.file}"
         folder = cache_folder("downloads")
         if not (folder / self.file).exists():
-            logging.getLogger("onelook").info("Downloading %s, once.", url)
+            logging.getLogger("onelook").info("Downloading %s, once.", public(url))
         pooch.get_logger().setLevel(logging.WARNING)
         # pjreddie.com is reported to refuse requests that come without a referer.
         download = pooch.HTTPDownloader(timeout=_WAIT, headers={"Referer": urlsplit(url).hostname})
@@ -62,8 +63,8 @@ class Published:
         except ValueError:
             cause = "is not the published file: its SHA-256 differs, so it was thrown away"
         raise ModelError(
-            f"{url} {cause}.\nFetch it on another computer and give it as --weights, or set "
-            "ONELOOK_MIRROR to an address that has it.\nTo train without it, give --backbone "
+            f"{public(url)} {cause}.\nFetch it on another computer and give it as --weights, or "
+            "set ONELOOK_MIRROR to an address that has it.\nTo train without it, give --backbone "
             "mobilenetv4_conv_small for ImageNet weights, or --weights none for random ones."
         )
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from onelook.core.errors import ModelError
-from onelook.core.files import read_small_text
+from onelook.core.reading import read_small_text
 from onelook.data.names import tidy
 
 MOST_NODES, MOST_DEPTH = 100_000, 64

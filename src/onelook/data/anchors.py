@@ -11,7 +11,7 @@ import numpy as np
 
 from onelook.core.boxes import sides
 from onelook.core.errors import DataError, OnelookError
-from onelook.core.files import read_small_text
+from onelook.core.reading import read_small_text
 from onelook.core.spec import Sizing
 from onelook.core.units import check_seed
 from onelook.data.dataset import Sample

@@ -13,6 +13,7 @@ from onelook.data.names import tidy
 
 _LIST_ENDINGS = (".names", ".labels", ".yaml", ".yml", "classes.txt", "names.txt")
 _MOST_CLASSES = 100_000
+_ID = re.compile(r"\d{1,9}")
 
 
 class ClassList(NamedTuple):
@@ -29,7 +30,7 @@ def read_class_list(document: Document) -> list[str]:
     if document.suffix == ".json":
         return _ordered(document.json)
     if document.suffix in (".yaml", ".yml"):
-        return _ordered(document.yaml.get("names", [])) if isinstance(document.yaml, dict) else []
+        return _ordered(document.settings.get("names", []))
     return [tidy(line) for _, line in document.lines]
 
 
@@ -67,7 +68,7 @@ def nearest(lists: Sequence[ClassList], folder: str) -> list[ClassList]:
 def _ordered(content: Any) -> list[str]:
     """Names from a list, from {id: name} or from {name: id}."""
     if isinstance(content, dict):
-        if all(str(key).isdecimal() and isinstance(name, str) for key, name in content.items()):
+        if all(_ID.fullmatch(key) and isinstance(name, str) for key, name in content.items()):
             by_id = {int(key): name for key, name in content.items()}
             if max(by_id, default=0) < _MOST_CLASSES:  # an id is a position, even after a gap
                 content = [by_id.get(i, str(i)) for i in range(max(by_id, default=-1) + 1)]

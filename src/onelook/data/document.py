@@ -1,16 +1,17 @@
 """A text file of a dataset, parsed at most once however many formats look at it."""
 
-import json
 import os
 from functools import cached_property
 from typing import Any
 
-import yaml
 from lxml import etree
 
 from onelook.core.errors import DataError
-from onelook.core.files import PathLike, read_text
+from onelook.core.files import PathLike
+from onelook.core.reading import MB, parse_json, parse_yaml, read_text
 from onelook.data.folder import Entry
+
+_MOST_BYTES, _MOST_JSON = 256 * MB, 1024 * MB  # COCO's own largest file has 450 MB
 
 
 class Document:
@@ -30,7 +31,8 @@ class Document:
     @cached_property
     def text(self) -> str:
         try:
-            return read_text(self.entry.path, self._encoding)
+            most = _MOST_JSON if self.suffix == ".json" else _MOST_BYTES
+            return read_text(self.entry.path, self._encoding, most)
         except OSError as error:
             raise DataError(f"cannot be read ({error.strerror})") from error
 
@@ -51,14 +53,21 @@ class Document:
     @cached_property
     def json(self) -> Any:
         try:
-            return json.loads(self.text)
-        except (ValueError, RecursionError) as error:
+            return parse_json(self.text)
+        except ValueError as error:
             raise DataError(f"not valid JSON ({error}); mend it or export it again") from error
 
     @cached_property
     def yaml(self) -> Any:
         try:
-            # Everything stays text: otherwise a class named `no` or `01` would change.
-            return yaml.load(self.text, yaml.BaseLoader)
-        except (yaml.YAMLError, RecursionError) as error:
-            raise DataError(f"not valid YAML ({' '.join(str(error).split())})") from error
+            return parse_yaml(self.text)
+        except ValueError as error:
+            raise DataError(f"not usable as YAML ({error})") from error
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """The keys of a YAML file, or of Darknet's `.data`."""
+        if self.suffix != ".data":
+            return self.yaml if isinstance(self.yaml, dict) else {}
+        pairs = (line.partition("=") for _, line in self.lines)
+        return {key.strip(): value.strip() for key, _, value in pairs}

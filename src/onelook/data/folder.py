@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from onelook.core.errors import DataError
-from onelook.core.files import walk
+from onelook.core.files import legible, walk
 from onelook.core.run import EVENTS
 from onelook.data.names import parts, place, split_of_folder, tidy
 from onelook.media.pictures import is_picture
@@ -143,7 +143,7 @@ def _list(root: Path) -> tuple[list[Entry], list[Entry]]:
 
 def _key(stem: str) -> str:
     """Names compare as on Windows and macOS, where most datasets are made."""
-    return unicodedata.normalize("NFC", stem).lower()
+    return unicodedata.normalize("NFC", legible(stem)).lower()
 
 
 def _likeness(entry: Entry, written: str, said: set[str], split: str | None) -> tuple[int, ...]:

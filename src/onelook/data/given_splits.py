@@ -3,13 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from onelook.core.errors import DataError
 from onelook.data.dataset import SPLIT_SPELLINGS, SPLITS
 from onelook.data.document import Document
 from onelook.data.folder import Entry, Folder
-from onelook.data.names import split_in, split_of_folder
+from onelook.data.names import DEEPEST, split_in, split_of_folder
 from onelook.data.problems import Problem
 
 CONFIG_SUFFIXES = (".yaml", ".yml", ".data")
@@ -110,13 +109,9 @@ def _split_of_list(document: Document) -> str | None:
 
 def _targets(config: Document) -> Iterator[tuple[str, str]]:
     """Each split that a configuration file names, with a folder or list that holds it."""
-    settings: Any = config.yaml if config.suffix != ".data" else None
-    if config.suffix == ".data":
-        pairs = (line.partition("=") for _, line in config.lines)
-        settings = {key.strip(): value.strip() for key, _, value in pairs}
     targets = {
         SPLIT_SPELLINGS[key]: value if isinstance(value, list) else [value]
-        for key, value in (settings.items() if isinstance(settings, dict) else ())
+        for key, value in config.settings.items()
         if key in SPLIT_SPELLINGS
     }
     for split, places in targets.items():
@@ -131,7 +126,7 @@ def _targets(config: Document) -> Iterator[tuple[str, str]]:
 def _tails(target: str, near: str) -> Iterator[str]:
     """What a path from another computer may be in this dataset, the likeliest first."""
     steps = [step for step in re.split(r"[\\/]", target.lower()) if step not in ("", ".", "..")]
-    for start in range(len(steps)):
+    for start in range(len(steps))[-DEEPEST:]:
         tail = "/".join(steps[start:])
         if near:
             yield f"{near.lower()}/{tail}"

@@ -6,6 +6,7 @@ from functools import lru_cache
 from onelook.data.dataset import SPLIT_SPELLINGS
 from onelook.media.pictures import SUFFIXES
 
+DEEPEST = 64  # folders of a written path that are looked at, from its end
 # Words in a folder's name that say what kind of file it holds.
 _KIND_FOLDER = re.compile(
     r"(jpe?g|png)?(images?|imgs?|pics?|pictures?|photos?)|jpe?gs?|pngs?|图片|图像"
@@ -36,7 +37,7 @@ def split_of_folder(folder: str) -> str | None:
 @lru_cache(maxsize=65536)
 def place(folder: str) -> tuple[str, ...]:
     """A folder's parts without words like `images` and `labels`: the same for both partners."""
-    steps = (re.split(r"[-_ ]", step) for step in tidy(folder).lower().split("/"))
+    steps = (re.split(r"[-_ ]", step) for step in tidy(folder).lower().split("/")[-DEEPEST:])
     kept = (" ".join(word for word in words if not _KIND_FOLDER.fullmatch(word)) for words in steps)
     return tuple(filter(None, kept))
 

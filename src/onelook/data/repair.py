@@ -15,6 +15,7 @@ Parsed = tuple[str, Corners] | BadRow
 # Name, corners, difficult, crowd, area, and its place among the record's rows.
 Box = tuple[str, Corners, bool, bool, float | None, int]
 Report = Callable[[str, Action, str, int | None, int], None]  # kind, action, detail, line, boxes
+MOST_BOXES = 10_000  # in a picture, as matching them costs their square
 _MOST_UNNAMED = 10_000  # class ids, where no list says how many there are
 _ROUNDING = 0.5  # pixels; so small an overhang is clipped without a word
 
@@ -26,6 +27,10 @@ def repair(
 
     None if no row could be understood: the picture holds objects, so it is no background.
     """
+    if len(record.rows) > MOST_BOXES:
+        detail = f"it has over {MOST_BOXES:,} boxes, the limit for a picture; cut it into tiles"
+        report("too-many-boxes", "skipped", detail, None, len(record.rows))
+        return None
     rows = [row if isinstance(row, BadRow) else _parse(row, naming, folder) for row in record.rows]
     move, wanted = _mapping(record, rows, picture, size, report), naming.wanted
     boxes: dict[tuple[str, Corners], Box] = {}

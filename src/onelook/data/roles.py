@@ -39,13 +39,7 @@ def sort_files(
     if index and index.name.lower().endswith(CONFIG_SUFFIXES):
         configs = [config for config in configs if config.entry == index]
     # A Darknet folder has many `.names` files, and its `.data` file says which is meant.
-    named = {
-        parts(line.partition("=")[2].strip())[1]
-        for c in configs
-        if c.suffix == ".data"
-        for _, line in c.lines
-        if line.startswith("names")
-    }
+    named = {parts(c.settings.get("names", ""))[1] for c in configs if c.suffix == ".data"}
     meant = [item for item in class_lists if item.entry == index or item.entry.name in named]
     return meant or class_lists, configs, files
 

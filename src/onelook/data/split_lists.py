@@ -1,6 +1,5 @@
 """A split saved as lists of pictures, with a file that leads back to their labels."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -8,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from onelook.core.errors import DataError, check_version
-from onelook.core.files import building, write_json
+from onelook.core.files import building, legible, write_json
 from onelook.core.options import ReadOptions
+from onelook.core.reading import parse_json, read_small_text
 from onelook.data.dataset import SPLITS, Dataset, Sample
 from onelook.data.folder import SPLIT_MARK
 from onelook.data.given_splits import NO_SPLIT
@@ -28,20 +28,25 @@ class SavedSplit:
 
     def apply(self, dataset: Dataset) -> Dataset:
         """The dataset in these splits instead of its own."""
-        names, splits = {sample.name for sample in dataset.samples}, {}
+        names, splits = {legible(sample.name) for sample in dataset.samples}, {}
         problems = [p for p in dataset.problems if p.kind not in ("two-splits", "no-split")]
         for split in SPLITS:
             file = self.folder / f"{split}.txt"
             for line in filter(None, file.read_text("utf-8-sig", "surrogateescape").splitlines()):
-                name = line.replace("\\", "/").removeprefix(self.prefix)
+                name = line.replace("\\", "/").removeprefix(legible(self.prefix))
                 splits[name] = split
                 if name not in names:
                     detail = f"no labelled picture is named {line!r}"
                     problems.append(Problem(str(file), "listed-not-found", "skipped", detail))
+        if names.isdisjoint(splits):  # or its test pictures would be trained on
+            raise DataError(
+                f"The lists in {self.folder} name no picture of {self.data}. "
+                "Run `onelook data split` again."
+            )
         problems += [
             Problem(n, "no-split", "noted", NO_SPLIT) for n in sorted(names - splits.keys())
         ]
-        samples = tuple(replace(s, split=splits.get(s.name)) for s in dataset.samples)
+        samples = tuple(replace(s, split=splits.get(legible(s.name))) for s in dataset.samples)
         return replace(dataset, samples=samples, problems=tuple(problems))
 
 
@@ -78,12 +83,13 @@ def read_split(folder: Path) -> SavedSplit | None:
     if not file.is_file():
         return None
     try:
-        stored = json.loads(file.read_bytes())
+        stored = parse_json(read_small_text(file))
         check_version(stored["version"], VERSION, file)
-        data, options = (folder / stored["data"]).resolve(), dict(stored["options"])
+        data = (folder / stored["data"]).resolve()
+        options: dict[str, Any] = {name: str(value) for name, value in stored["options"].items()}
         ReadOptions(**options)
         prefix = str(stored["prefix"])
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise DataError(f"{file} is damaged ({error}). Run `onelook data split` again.") from error
     if not data.exists() or (data / SPLIT_MARK).exists():
         raise DataError(

@@ -16,7 +16,7 @@ from onelook.core.detections import Detections
 from onelook.core.errors import ModelError, OnelookError, PictureError, unknown
 from onelook.core.files import PathLike
 from onelook.core.options import DetectOptions
-from onelook.core.parallel import cores, ordered_map
+from onelook.core.parallel import crowd, ordered_map
 from onelook.core.run import Run
 from onelook.core.units import parse_size
 from onelook.inference import tiles
@@ -26,7 +26,7 @@ from onelook.inference.postprocess import Policy, postprocess
 from onelook.inference.runtimes import open_runtime
 from onelook.media.pictures import Source, attempt, read_picture
 from onelook.media.resize import prepare
-from onelook.media.sources import find_pictures, is_video
+from onelook.media.sources import find_pictures, is_video, open_video
 
 if TYPE_CHECKING:
     from onelook.media.video import Frame, Video
@@ -67,8 +67,7 @@ def warn(error: PictureError) -> None:
 
 
 def on_all_cores(work: Callable[[T], R], items: Iterable[T]) -> Generator[R]:
-    """Spare threads read and write pictures while every core runs the network."""
-    return ordered_map(work, items, 2 * min(cores(), 8))
+    return ordered_map(work, items, crowd())
 
 
 def _holds_many(source: object) -> bool:
@@ -163,9 +162,7 @@ class Detector:
 
     def video(self, source: PathLike | int, **options: Any) -> Iterator[Prediction]:
         """Detect in each frame of a file, or in the latest of a camera (its index) or a stream."""
-        from onelook.media.video import Video
-
-        return self.watch(Video(str(source)), self.policy(**options), lambda found: found)
+        return self.watch(open_video(str(source)), self.policy(**options), lambda found: found)
 
     def watch(
         self,
@@ -208,6 +205,7 @@ class Detector:
         prepared = prepare(source, self.model.spec.sizing)
         with self._explained():
             candidates = self.runtime.run(prepared.pixels, crowded)
+            candidates.check(len(self.classes))
         found = postprocess(candidates, prepared, policy)
         best = found.confidence[0] if len(found) else policy.best_score(candidates)
         return Prediction(source, prepared.source_size, found, float(best))

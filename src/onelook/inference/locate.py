@@ -10,9 +10,11 @@ from pathlib import Path
 
 import onelook
 from onelook.core.catalogue import CATALOGUE
-from onelook.core.errors import ModelError, require_extra
+from onelook.core.errors import ModelError
+from onelook.core.extras import require_extra
 from onelook.core.files import PathLike, cache_folder, write_atomic
 from onelook.core.run import Run, digest
+from onelook.darknet.layout import lay_out
 from onelook.darknet.model import DarknetModel, find_to_run, is_darknet
 from onelook.inference.model_file import ModelFile
 
@@ -70,7 +72,6 @@ def _from_hub(name: str) -> ModelFile:
     ]
 
     def convert() -> ModelFile:
-        require_extra(f"Converting {repository}", "train", "transformers")
         from onelook.models.hub_detector import convert
 
         return convert(repository, revision or None)
@@ -80,6 +81,7 @@ def _from_hub(name: str) -> ModelFile:
 
 def _darknet(model: DarknetModel, names: PathLike | None) -> ModelFile:
     def convert() -> ModelFile:
+        lay_out(model.cfg)  # a faulty cfg is refused without the wait for torch
         from onelook.models.darknet.files import convert
 
         return convert(model)
@@ -100,7 +102,7 @@ def _converted(name: str, source: object, convert: Callable[[], ModelFile]) -> M
     path = cache_folder("models") / f"{key}.onnx"
     with suppress(ModelError):  # not there yet, or damaged
         return ModelFile.read(path)
-    require_extra(f"Converting {name}", "train", "torch", "timm")
+    require_extra(f"Converting {name}", "train")
     log.info("Converting %s, once.", name)
     file = convert()
     write_atomic(path, file.to_bytes())

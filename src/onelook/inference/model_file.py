@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from onelook.core.errors import ModelError
-from onelook.core.files import PathLike, refuse_pickle
+from onelook.core.errors import DataError, ModelError
+from onelook.core.files import PathLike
+from onelook.core.reading import MB, read_bytes, refuse_pickle
 from onelook.core.run import Run
 from onelook.core.spec import METADATA_KEY, ModelSpec
 from onelook.inference.envelope import Envelope, names_other_files
 
 INPUT = "pixels"  # (B, H, W, 3) uint8 RGB
+_MOST_BYTES = 2048 * MB  # as protobuf holds no more
 
 
 class Candidates(NamedTuple):
@@ -22,6 +24,18 @@ class Candidates(NamedTuple):
     boxes: np.ndarray  # (A, 4) xyxy in input pixels
     scores: np.ndarray  # (A, C), or (A, 1) with labels
     labels: np.ndarray | None = None  # (A,), from a network that names one class a box
+
+    def check(self, classes: int) -> None:
+        """A file's graph and its description may disagree."""
+        boxes, scores, labels = self
+        shapes = (len(boxes), 4), (len(boxes), classes if labels is None else 1)
+        named = labels is None or (
+            labels.shape == (len(boxes),)
+            and labels.dtype.kind == "i"
+            and ((labels >= 0) & (labels < classes)).all()
+        )
+        if (boxes.shape, scores.shape) != shapes or not named or boxes.dtype != np.float32:
+            raise ValueError(f"its outputs are not boxes and scores of its {classes} classes")
 
 
 OUTPUTS = Candidates._fields
@@ -44,9 +58,11 @@ class ModelFile:
                 f"{path}: no such model. Give a model.onnx, the folder of a finished run, "
                 "a Darknet .cfg, or a name from `onelook models`."
             )
-        graph = path.read_bytes()
         try:
+            graph = read_bytes(path, _MOST_BYTES)
             proto, leaky = Envelope.FromString(graph), names_other_files(graph)
+        except DataError as error:
+            raise ModelError(f"{path}: {error}.") from error
         except DecodeError as error:
             raise ModelError(
                 f"{path} is not an ONNX file, or is cut short. Give -m a run or its model.onnx."

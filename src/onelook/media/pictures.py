@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -13,8 +12,9 @@ import pi_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from onelook.core.boxes import Size
-from onelook.core.errors import PictureError
+from onelook.core.errors import DataError, PictureError
 from onelook.core.files import PathLike
+from onelook.core.reading import MB, read_bytes
 from onelook.media import jpeg
 
 pi_heif.register_heif_opener(thumbnails=False)
@@ -40,6 +40,7 @@ TURNS = {
 }
 UPRIGHT = (False, False, False)
 _ORDINARY = 10_000  # pixels a side; larger pictures go through Pillow's check of their size
+_MOST_BYTES = 1024 * MB
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -68,13 +69,18 @@ def read_picture(source: Source, needed: Callable[[Size], Size] | None = None) -
         with _explained("the PIL image"):
             return _decode(source, None)  # reducing would change the caller's image
     with _explained("the picture" if isinstance(source, bytes) else source):
-        data = source if isinstance(source, bytes) else Path(source).read_bytes()
+        data = source if isinstance(source, bytes) else picture_bytes(source)
         size = jpeg.plain_size(data[: jpeg.HEAD])
         if size and max(size) <= _ORDINARY:
             decoded = jpeg.decode(data, size, needed(size) if needed else size)
             if decoded is not None:
                 return Picture(decoded, size)
         return _decode(Image.open(io.BytesIO(data), formats=_FORMATS), needed)
+
+
+def picture_bytes(path: PathLike) -> bytes:
+    with _explained(path):
+        return read_bytes(path, _MOST_BYTES)
 
 
 def attempt(work: Callable[[T], R], item: T) -> R | PictureError:
@@ -100,7 +106,7 @@ def picture_size(source: str | bytes) -> Size:
         _explained(name),
         io.FileIO(source) if isinstance(source, str) else io.BytesIO(source) as file,
     ):
-        if size := jpeg.plain_size(file.read(jpeg.HEAD)):
+        if (size := jpeg.plain_size(file.read(jpeg.HEAD))) and max(size) <= _ORDINARY:
             return size
         with Image.open(source if isinstance(source, str) else file, formats=_FORMATS) as image:
             return _upright_size(image)
@@ -132,6 +138,8 @@ def _explained(source: object) -> Iterator[None]:
         yield
     except FileNotFoundError as error:
         raise PictureError(source, "no such file; check the path") from error
+    except DataError as error:
+        raise PictureError(source, str(error)) from error
     except UnidentifiedImageError as error:
         raise PictureError(source, "not a picture; save it again as JPEG or PNG") from error
     except Image.DecompressionBombError as error:

@@ -5,10 +5,15 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from onelook.core.errors import OnelookError
+from onelook.core.extras import require_extra
 from onelook.core.files import PathLike, walk, write_atomic
 from onelook.media.pictures import is_picture
+
+if TYPE_CHECKING:
+    from onelook.media.video import Video
 
 RESULTS_MARK = ".onelook-results"  # in a folder of drawn pictures, which are no input
 _VIDEOS = (
@@ -39,6 +44,13 @@ def is_video(source: str) -> bool:
     return is_live(source) or source.lower().endswith(_VIDEOS)
 
 
+def open_video(source: str) -> "Video":
+    require_extra("Reading video", "video")
+    from onelook.media.video import Video
+
+    return Video(source)
+
+
 def public(source: str) -> str:
     """Without the user name and password that an address may hold."""
     return re.sub(r"(?<=://)[^/]*@", "", source, count=1)
@@ -62,6 +74,8 @@ def find_sources(sources: Iterable[str]) -> list[str]:
         found += (
             [source] if is_live(source) else [str(Path(path)) for path in _expand(source, wanted)]
         )
+    if any(map(is_video, found)):  # said before the pictures' work is done, not after
+        require_extra("Reading video", "video")
     return _once(found)
 
 

@@ -1,6 +1,5 @@
 """Matching a model's class names to a dataset's."""
 
-import json
 import os
 import re
 from collections import Counter
@@ -11,7 +10,8 @@ import numpy as np
 
 from onelook.core.detections import Detections
 from onelook.core.errors import DataError, OnelookError, unknown
-from onelook.core.files import PathLike, read_text
+from onelook.core.files import PathLike
+from onelook.core.reading import parse_json, read_text
 
 # Darknet's and VOC's spellings of COCO classes, where they differ by more than a space.
 _SYNONYMS = {
@@ -28,7 +28,7 @@ def read_class_map(given: PathLike | Mapping[str, str] | None) -> Mapping[str, s
         return given or {}
     try:
         if os.path.isfile(given):
-            return {str(k): str(v) for k, v in json.loads(read_text(given)).items()}
+            return {str(k): str(v) for k, v in parse_json(read_text(given)).items()}
         pairs = (pair.split("=") for pair in re.split("[,，]", str(given)))
         return {ours.strip(): theirs.strip() for ours, theirs in pairs}
     except (ValueError, AttributeError, DataError) as error:

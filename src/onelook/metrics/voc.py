@@ -9,6 +9,7 @@ from onelook.core.detections import Detections
 from onelook.metrics.matches import Matches, column
 
 _DEVKIT_PIXEL = np.array([0.0, 0.0, 1.0, 1.0])  # its corners are inclusive
+_AT_ONCE = 1000  # detections, so that a crowded picture's overlaps fit in memory
 
 
 def match(truth: Sequence[Detections], found: Sequence[Detections]) -> Matches:
@@ -31,6 +32,9 @@ def _best_overlap(true: Detections, detected: Detections, start: int) -> np.ndar
     """For each detection, the true box of its class that it overlaps most, or -1 below 0.5."""
     if not len(true):
         return np.full(len(detected), -1)
+    if len(detected) > _AT_ONCE:
+        cuts = (slice(at, at + _AT_ONCE) for at in range(0, len(detected), _AT_ONCE))
+        return np.concatenate([_best_overlap(true, detected[cut], start) for cut in cuts])
     overlaps = iou(detected.boxes + _DEVKIT_PIXEL, true.boxes + _DEVKIT_PIXEL)
     overlaps *= detected.labels[:, None] == true.labels
     return np.where(overlaps.max(1) >= 0.5, start + overlaps.argmax(1), -1)

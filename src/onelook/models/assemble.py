@@ -9,8 +9,8 @@ from pathlib import Path
 import torch
 
 from onelook.core.errors import OnelookError
-from onelook.core.files import refuse_pickle
 from onelook.core.options import ModelOptions
+from onelook.core.reading import refuse_pickle
 from onelook.core.run import Run
 from onelook.core.spec import ModelSpec, Sizing
 from onelook.core.units import parse_size

@@ -15,8 +15,7 @@ _WAIT = 15  # seconds, for the hub's first answer
 
 def backbone_weights(backbone: str, given: str | None) -> Path | None:
     """The weights file to start from, or None for random weights."""
-    if not timm.is_model(backbone) or ":" in backbone:
-        raise ModelError(f"timm has no model named {backbone!r}. Try resnet18.a1_in1k.")
+    check_name(backbone)
     if given is None:
         return _download(backbone)
     if str(given).lower() == "none":
@@ -28,6 +27,12 @@ def backbone_weights(backbone: str, given: str | None) -> Path | None:
             f"of {backbone}; other kinds are not opened, as they can run code."
         )
     return path
+
+
+def check_name(backbone: str) -> None:
+    """With a prefix such as `hf-hub:`, timm would fetch or read whatever the name says."""
+    if ":" in backbone or "/" in backbone or not timm.is_model(backbone):
+        raise ModelError(f"timm has no model named {backbone!r}. Try resnet18.a1_in1k.")
 
 
 def licence_of(backbone: str) -> str:

@@ -1,6 +1,7 @@
 """A DETR-family detector from Hugging Face, converted through transformers."""
 
 import logging
+import os
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +15,7 @@ from onelook.core.spec import ModelSpec, Sizing
 from onelook.inference.model_file import ModelFile
 from onelook.models.base import Network, as_planes
 from onelook.models.export import checked_export
+from onelook.models.hub import check_name
 from onelook.models.overlap import around
 
 KINDS = ("detr", "rt_detr", "rt_detr_v2", "d_fine")
@@ -73,13 +75,11 @@ def convert(repository: str, revision: str | None) -> ModelFile:
 
 def _load(repository: str, revision: str | None) -> tuple[Any, Any]:
     transformers.logging.set_verbosity_error()
+    # Or for a model without safetensors, it would ask a service to convert that one, in public.
+    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
     source: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
     try:
-        config = transformers.AutoConfig.from_pretrained(repository, **source)
-        if config.model_type not in KINDS:
-            raise ModelError(
-                f"{repository} is a {config.model_type}. onelook converts {', '.join(KINDS)}."
-            )
+        _check(transformers.PreTrainedConfig.get_config_dict(repository, **source)[0], repository)
         processor = transformers.AutoImageProcessor.from_pretrained(repository, **source)
         model, loading = transformers.AutoModelForObjectDetection.from_pretrained(
             repository,
@@ -89,7 +89,7 @@ def _load(repository: str, revision: str | None) -> tuple[Any, Any]:
             output_loading_info=True,
             **source,
         )
-    except (OSError, ValueError, RuntimeError) as error:
+    except (OSError, ValueError, RuntimeError, TypeError, AttributeError) as error:
         raise ModelError(
             f"{repository} could not be loaded: {str(error).splitlines()[0][:200]}\n"
             "Check the name and the network, or set HF_ENDPOINT to a mirror of Hugging Face. Or "
@@ -98,6 +98,14 @@ def _load(repository: str, revision: str | None) -> tuple[Any, Any]:
     if loading["missing_keys"]:  # transformers would fill them with random numbers
         raise ModelError(f"{repository} lacks weights such as {min(loading['missing_keys'])}.")
     return model.eval(), processor
+
+
+def _check(config: dict[str, Any], repository: str) -> None:
+    """Before transformers acts on it, and fetches whatever it names as a backbone."""
+    if (kind := config.get("model_type")) not in KINDS:
+        raise ModelError(f"{repository} is a {kind}. onelook converts {', '.join(KINDS)}.")
+    if name := (config.get("backbone_config") or config).get("backbone"):
+        check_name(name)
 
 
 def _licence(repository: str, revision: str | None) -> str:

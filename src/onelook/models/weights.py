@@ -12,9 +12,12 @@ from torch import Tensor
 
 from onelook.core.errors import ModelError, check_version
 from onelook.core.files import write_atomic
-from onelook.core.spec import METADATA_KEY
+from onelook.core.reading import parse_json
+from onelook.core.spec import METADATA_KEY, is_size, is_tree
+from onelook.darknet.tree import MOST_NODES
 from onelook.models.base import Blueprint, Network
 from onelook.models.families import family_of
+from onelook.models.hub import check_name
 
 VERSION = 1
 
@@ -38,7 +41,7 @@ def storable(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 def load_network(path: Path) -> tuple[Network, Blueprint]:
     try:
         with safetensors.safe_open(path, "pt") as file:
-            fields = json.loads(file.metadata()[METADATA_KEY])
+            fields = parse_json(file.metadata()[METADATA_KEY])
         check_version(fields.pop("version"), VERSION, path)
         blueprint = blueprint_from(fields)
         network = family_of(blueprint).build(blueprint, None)
@@ -46,7 +49,8 @@ def load_network(path: Path) -> tuple[Network, Blueprint]:
     except (
         OSError,
         RuntimeError,
-        KeyError,
+        LookupError,
+        AttributeError,
         TypeError,
         ValueError,
         safetensors.SafetensorError,
@@ -58,4 +62,14 @@ def load_network(path: Path) -> tuple[Network, Blueprint]:
 def blueprint_from(fields: dict[str, Any]) -> Blueprint:
     """From its fields as JSON has them."""
     tuples: dict[str, Any] = {k: tuple(v) for k, v in fields.items() if isinstance(v, list)}
-    return Blueprint(**fields | tuples)
+    blueprint = Blueprint(**fields | tuples)
+    if blueprint.backbone:
+        check_name(blueprint.backbone)
+    classes, parents = blueprint.classes, blueprint.design.get("parents")
+    if not (0 < len(classes) <= MOST_NODES and all(isinstance(name, str) for name in classes)):
+        raise ValueError("it has no list of classes")
+    if not (
+        is_size(blueprint.size) and 0 < blueprint.width <= 4 and is_tree(parents, len(classes))
+    ):
+        raise ValueError("its size, width or tree is impossible")
+    return blueprint

@@ -13,9 +13,10 @@ import numpy as np
 import onelook
 from onelook.core.config import Config
 from onelook.core.detections import Detections
-from onelook.core.files import refuse_pickle, sha256
+from onelook.core.files import sha256
 from onelook.core.options import ReadOptions
 from onelook.core.parallel import ordered_map
+from onelook.core.reading import refuse_pickle
 from onelook.core.run import Run
 from onelook.darknet import partners
 from onelook.darknet.model import find_model, is_darknet

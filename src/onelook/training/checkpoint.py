@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from onelook.core.errors import OnelookError, check_version
+from onelook.core.reading import parse_json
 from onelook.core.spec import ModelSpec
 from onelook.models.assemble import Model
 from onelook.models.families import family_of
@@ -66,14 +67,20 @@ class Checkpoint:
     def unpack(cls, data: bytes, source: object) -> Self:
         try:
             tensors = safetensors.torch.load(data)
-            about = json.loads(tensors.pop("about").numpy().tobytes())
+            about = parse_json(tensors.pop("about").numpy().tobytes())
             check_version(about["version"], VERSION, source)
             blueprint, loaded = blueprint_from(about["blueprint"]), frozenset(about["loaded"])
             family, spec = family_of(blueprint), ModelSpec.from_json(about["spec"], source)
             fix_slow_layers(network := family.build(blueprint, None), loaded)
             model = Model(family, blueprint, spec, network, about["origin"], loaded)
             return cls(model, Standing(**about["standing"]), tensors)
-        except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        except (
+            safetensors.SafetensorError,
+            LookupError,
+            AttributeError,
+            TypeError,
+            ValueError,
+        ) as error:
             raise OnelookError(
                 f"{source} is damaged ({error}). Copy it again, or start a new run from the "
                 "best weights by giving -m this run's folder."

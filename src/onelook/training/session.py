@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -44,11 +45,11 @@ def train(
             job = Job(load(config), config, started, team, _earlier(stopped, team))
             if not team.leads:
                 job.follow()
-                return Run(Path(team.share(b"").decode()))
+                return Run(Path(os.fsdecode(team.share(b""))))
             run = stopped or Run.create(fresh_folder(config.run.out, name), config.text())
             with _held(None if stopped else run), listener() as listen:
                 _lead(job, run, listen)
-            team.share(str(run.folder).encode())
+            team.share(os.fsencode(run.folder))
             return run
 
 

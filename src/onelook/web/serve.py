@@ -17,7 +17,7 @@ from starlette.types import ASGIApp
 import onelook
 from onelook.core.errors import OnelookError, PictureError
 from onelook.core.options import DetectOptions, ServeOptions
-from onelook.core.parallel import cores
+from onelook.core.parallel import crowd
 from onelook.inference.compare import trial_input
 from onelook.inference.detector import Detector
 from onelook.inference.postprocess import Policy
@@ -61,7 +61,7 @@ def make_app(
     # FastAPI's own pages of docs load their scripts from another site.
     app = FastAPI(title="onelook", version=onelook.__version__, docs_url=None, redoc_url=None)
     pool, usual, waiting = (
-        ThreadPoolExecutor(2 * min(cores(), 8)),
+        ThreadPoolExecutor(crowd()),
         detector.policy(**asdict(defaults)),
         0,
     )

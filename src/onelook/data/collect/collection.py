@@ -1,6 +1,5 @@
 """A folder of collected pictures, with `collection.jsonl` to say where each came from."""
 
-import hashlib
 import io
 import json
 import re
@@ -13,8 +12,9 @@ import numpy as np
 from PIL import Image
 
 from onelook.core.errors import OnelookError, PictureError, check_version
-from onelook.core.files import fresh_folder, write_atomic
+from onelook.core.files import ESCAPED, fresh_folder, sha256, write_atomic
 from onelook.core.parallel import ordered_map
+from onelook.core.reading import parse_json
 from onelook.data.collect.sources import Candidate
 from onelook.data.collect.web import DownloadError
 from onelook.data.copies import Seen, thumbnail
@@ -69,7 +69,7 @@ class Collection:
                 continue
             entry = {"source": candidate.source, **self._keep(candidate, fetched)}
             entry |= {"licence": licence, **candidate.credit, "stamp": candidate.stamp}
-            with self._record.open("a", encoding="utf-8", errors="replace") as file:
+            with self._record.open("a", encoding="utf-8", errors=ESCAPED) as file:
                 file.write(json.dumps(entry, ensure_ascii=False) + "\n")
             self._done.add((candidate.source, candidate.stamp))
             listen(entry)
@@ -83,7 +83,7 @@ class Collection:
             return {"outcome": "duplicate", "reason": f"it is the same picture as {original}"}
         # Named by content too, so that a name is never in use by another picture.
         stem = re.sub(r"[^\w-]+", "_", candidate.stem)[:50].strip("_-") or "picture"
-        name = f"{stem}-{hashlib.sha256(fetched.data).hexdigest()[:10]}{fetched.suffix}"
+        name = f"{stem}-{sha256(fetched.data)[:10]}{fetched.suffix}"
         write_atomic(self._folder / name, fetched.data)
         self._seen.add(name, fetched.thumbnail)
         self.size += 1
@@ -92,7 +92,7 @@ class Collection:
     def _read(self) -> list[dict[str, Any]]:
         *lines, unfinished = self._record.read_bytes().split(b"\n")
         try:
-            head, *entries = (json.loads(line) for line in lines if line.strip())
+            head, *entries = (parse_json(line) for line in lines if line.strip())
             check_version(head.get("version"), VERSION, self._record)
         except (ValueError, AttributeError) as error:
             raise OnelookError(f"{self._record} is damaged ({error}). Give a new --out.") from error

@@ -1,6 +1,5 @@
 """Keyword search on Openverse, which states the licence of every picture."""
 
-import json
 import logging
 import time
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from onelook.core.errors import OnelookError
+from onelook.core.reading import parse_json
 from onelook.data.collect.sources import Candidate, from_url
 from onelook.data.collect.web import Downloader, DownloadError
 
@@ -32,7 +32,7 @@ def search(words: str, downloader: Downloader, address: str = ADDRESS) -> Iterat
         }
         body, asked = _ask(downloader, address, query), time.monotonic()
         try:
-            answer = json.loads(body)
+            answer = parse_json(body)
             found = [_candidate(item, downloader) for item in answer["results"] if item.get("url")]
             last = page >= answer["page_count"]
         except (ValueError, KeyError, TypeError, AttributeError) as error:

@@ -14,8 +14,8 @@ from PIL import Image
 from onelook.core.errors import DataError
 from onelook.data.collect.web import Downloader
 from onelook.data.document import Document
-from onelook.media.pictures import encode
-from onelook.media.sources import find_pictures, is_address, is_camera, is_video, public
+from onelook.media.pictures import encode, picture_bytes
+from onelook.media.sources import find_pictures, is_address, is_camera, is_video, open_video, public
 
 _WEB = ("http://", "https://")
 
@@ -44,7 +44,9 @@ def open_source(source: str, downloader: Downloader, every: float) -> Iterator[C
         return (from_url(url, downloader) for url in _urls(source))
     files = find_pictures([source])
     return (
-        Candidate(os.path.abspath(file), file.stem, file.read_bytes, stamp=_stamp(file))
+        Candidate(
+            os.path.abspath(file), file.stem, partial(picture_bytes, file), stamp=_stamp(file)
+        )
         for file in files
     )
 
@@ -70,9 +72,7 @@ def is_live(source: str) -> bool:
 
 
 def _frames(source: str, every: float) -> Iterator[Candidate]:
-    from onelook.media.video import Video
-
-    video, live, due = Video(source), is_live(source), 0.0
+    video, live, due = open_video(source), is_live(source), 0.0
     name = f"{video.name} {time.strftime('%Y-%m-%d %H:%M:%S')}" if live else os.path.abspath(source)
     stem = time.strftime("camera-%Y%m%d-%H%M%S") if live else Path(source).stem
     for frame in video:

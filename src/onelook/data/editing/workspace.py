@@ -1,6 +1,5 @@
 """A folder whose labels are being edited. Pictures go by their paths within it."""
 
-import hashlib
 import os
 import threading
 from collections.abc import Sequence
@@ -13,7 +12,7 @@ import numpy as np
 from onelook.core.boxes import Size
 from onelook.core.detections import Detections
 from onelook.core.errors import DataError, OnelookError
-from onelook.core.files import write_atomic
+from onelook.core.files import sha256, write_atomic
 from onelook.data.class_lists import ClassList, read_class_list
 from onelook.data.dataset import Sample
 from onelook.data.document import Document
@@ -24,7 +23,7 @@ from onelook.data.folder import Entry, Folder
 from onelook.data.formats import voc, yolo
 from onelook.data.naming import Naming
 from onelook.data.records import Record, Row
-from onelook.data.repair import Box, repair
+from onelook.data.repair import MOST_BOXES, Box, repair
 from onelook.data.roles import sort_files
 from onelook.media.pictures import picture_size
 
@@ -140,6 +139,8 @@ class Workspace:
             Naming(self._folder, self._class_lists(), None, []),
             next(iter(labels.records)),
         )
+        if len(record.rows) > MOST_BOXES:
+            raise DataError(f"{file.relative} has over {MOST_BOXES:,} boxes, which is the limit.")
 
         def mended(own: Record) -> list[Box]:
             path = self.pictures[name].path
@@ -205,7 +206,7 @@ class Workspace:
 
     def _version(self, file: Entry) -> str:
         path = self._inside(file)
-        return _digest(path.read_bytes()) if path.exists() else ""
+        return _digest(path) if path.is_file() else ""
 
     def _write(self, file: Entry, content: bytes) -> None:
         path = self._inside(file)
@@ -217,5 +218,5 @@ class Workspace:
             os.chmod(path, mode)
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:20]
+def _digest(content: Path | bytes) -> str:
+    return sha256(content)[:20]

@@ -5,7 +5,7 @@ import re
 from onelook.data.document import Document
 from onelook.data.records import BadRow, Format, Labels, Record, Row
 
-_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
 
 
 def read(document: Document) -> Labels | None:

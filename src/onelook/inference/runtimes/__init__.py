@@ -3,14 +3,16 @@
 import importlib
 from contextlib import suppress
 from importlib import metadata
-from typing import Protocol
+from typing import Protocol, get_args
 
 import numpy as np
 
 from onelook.core.errors import OnelookError, unknown
+from onelook.core.extras import require_extra
+from onelook.core.options import RuntimeName
 from onelook.inference.model_file import Candidates, ModelFile
 
-RUNTIMES = ("openvino", "onnxruntime", "cuda")
+RUNTIMES = get_args(RuntimeName)
 PRECISIONS = ("float32", "bf16")
 
 
@@ -39,6 +41,8 @@ def open_runtime(name: str, model: ModelFile, precision: str, brief: bool = Fals
             metadata.distribution("onnxruntime-gpu")  # asked first, as importing it takes a while
             return open_runtime("cuda", model, precision, brief)
         name = "openvino"
+    if name != "openvino":
+        require_extra(f"--runtime {name}", "export")
     return importlib.import_module(f"{__name__}.{name}").Runtime(model, precision, brief)
 
 

@@ -23,6 +23,7 @@ from starlette.types import ASGIApp
 
 from onelook.core.errors import DataError, OnelookError
 from onelook.core.parallel import cores
+from onelook.core.reading import parse_json
 from onelook.data.editing.rewrite import Edited
 from onelook.data.editing.workspace import Conflict
 from onelook.media.pictures import encode, read_picture
@@ -100,10 +101,11 @@ def _route(method: str, path: str, act: Callable[..., Any]) -> Route:
     """`act` runs on a thread, and takes the query and the JSON body's fields as its arguments."""
 
     async def respond(request: Request) -> Response:
-        if int(request.headers.get("content-length", 0)) > _MOST_BYTES:
+        endless = "transfer-encoding" in request.headers  # which the page never sends
+        if endless or int(request.headers.get("content-length", 0)) > _MOST_BYTES:
             return JSONResponse({"detail": "The labels are too large to save."}, 413)
         try:
-            body = json.loads(await request.body() or "{}")
+            body = parse_json(await request.body() or "{}")
             answer = await run_in_threadpool(act, **request.query_params, **body)
         except (OnelookError, OSError, TypeError, ValueError, AttributeError) as error:
             return JSONResponse({"detail": str(error)}, 409 if isinstance(error, Conflict) else 400)

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from onelook.core.config import read_config
-from onelook.core.errors import OnelookError, require_extra
+from onelook.core.errors import OnelookError
+from onelook.core.extras import require_extra
 from onelook.core.files import fresh_folder
 from onelook.core.run import Run
 from onelook.core.units import parse_duration
@@ -25,7 +26,7 @@ class Training:
         self._lock = threading.Lock()
 
     def start(self, time: str) -> None:
-        require_extra("Training", "train", "torch", "timm")
+        require_extra("Training", "train")
         flags = [] if self._has_length else [f"--time={parse_duration(time)}s"]
         flags += [f"--config={self._config}"] if self._config else []
         with self._lock:
