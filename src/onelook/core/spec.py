@@ -79,7 +79,7 @@ class ModelSpec:
     vote_iou: float | None = None  # boxes that overlap a kept one by more are averaged into it
 
     def to_json(self) -> str:
-        return json.dumps({"version": VERSION, **asdict(self)}, ensure_ascii=False)
+        return json.dumps({"version": VERSION, **asdict(self)})
 
     @classmethod
     def from_json(cls, text: str, source: object) -> "ModelSpec":
