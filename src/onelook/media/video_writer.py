@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
+from typing import SupportsFloat
 
 import av
 import cv2
@@ -93,9 +94,10 @@ def _sound(container: OutputContainer, video: Video, stack: ExitStack) -> Iterat
 
     zero, last, end = video.start, -math.inf, 0.0
 
-    def onward(tick: int, duration: int | None, base: Fraction) -> int:
+    def onward(tick: int, duration: int | None, unit: SupportsFloat) -> int:
         """From the video's start, and never backwards: two recordings may have been joined."""
         nonlocal zero, last, end
+        base = float(unit)  # seconds a tick
         if tick * base - zero <= last:
             zero = tick * base - end
         last = tick * base - zero

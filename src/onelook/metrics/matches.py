@@ -57,7 +57,7 @@ def average_precision(matches: Matches, points: int | None, weights: np.ndarray)
     Precision is read at `points` evenly spaced recalls or, with None, at every one.
     """
     hits = matches.hits
-    hit_ever, judged_ever = hits.any(0), ~matches.ignored.all(0)
+    hit_ever, judged_ever = np.logical_or.reduce(hits), np.logical_or.reduce(~matches.ignored)
     result = np.full((len(weights), len(hits), matches.class_count), np.nan)
     order = np.lexsort((-matches.scores, matches.labels))
     starts = np.searchsorted(matches.labels[order], np.arange(matches.class_count + 1))
