@@ -47,8 +47,12 @@ def film(
 ):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate, {"g": "10"})
-        stream.width, stream.height = size[::-1] if turned % 180 else size
-        stream.pix_fmt = "yuv444p" if size[0] % 2 else "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.width, stream.codec_context.height = (
+            size[::-1] if turned % 180 else size
+        )
+        stream.codec_context.pix_fmt = (
+            "yuv444p" if size[0] % 2 else "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        )
         tick = stream.codec_context.time_base = Fraction(1, 1000) if times else 1 / Fraction(rate)
         if turned:
             stream.set_display_rotation(turned)

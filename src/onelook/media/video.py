@@ -9,7 +9,7 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import av
 import numpy as np
@@ -84,7 +84,7 @@ class Video:
         """Past any damage, for as long as there is more."""
         stream = container.streams.video[0]
         # Decoding several frames at once delays each, and hides errors.
-        stream.thread_type = "SLICE"
+        stream.codec_context.thread_type = "SLICE"
         try:
             for packet in container.demux(stream):
                 try:
@@ -138,18 +138,17 @@ class Video:
 
 
 def open_container(source: str) -> InputContainer:
-    opened = partial(av.open, mode="r", metadata_errors="ignore")  # a title is often in GBK
     try:
         if is_camera(source):
             kind = _CAMERAS.get(sys.platform, "v4l2")
             options = {"framerate": "30"} if kind == "avfoundation" else {}
-            container = opened(_camera(int(source), kind), format=kind, options=options)
+            container = av.open(_camera(int(source), kind), format=kind, options=options)
         elif is_address(source):
             options = {"rtsp_transport": "tcp", "analyzeduration": "500000", "tls_verify": "1"}
-            container = opened(source, options=options, timeout=_TIMEOUT)
+            container = av.open(source, options=options, timeout=_TIMEOUT)
         else:  # a playlist under a video's name must not reach the network or other files
             options = {"protocol_whitelist": "file", "format_whitelist": _FILE_KINDS}
-            container = opened(f"file:{os.path.abspath(source)}", options=options)
+            container = av.open(f"file:{os.path.abspath(source)}", options=options)
     except (av.FFmpegError, OSError) as error:
         remedy = "check that it plays and is not in use"
         raise PictureError(

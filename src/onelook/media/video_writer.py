@@ -49,20 +49,21 @@ class _Writer:
         rate = Fraction(video.rate).limit_denominator(1001)
         # The quickest preset: on a laptop the others would take longer than the detection.
         self._stream = container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "23"})
-        self._stream.time_base = self._stream.codec_context.time_base = _TICK
-        self._stream.codec_context.colorspace = _BT601
-        self._stream.codec_context.color_range = _LIMITED
-        self._stream.codec_context.thread_type = "FRAME"
+        self._codec = self._stream.codec_context
+        self._stream.time_base = self._codec.time_base = _TICK
+        self._codec.colorspace = _BT601
+        self._codec.color_range = _LIMITED
+        self._codec.thread_type = "FRAME"
         self._sound = iter(()) if video.live else _sound(container, video, stack)
         self._durations: dict[int, int] = {}  # of the frames that the encoder still holds
         self._last, self._end, self._heard = -1, 0.0, 0.0
 
     def write(self, frame: Frame, picture: av.VideoFrame) -> None:
         if self._last < 0:
-            self._stream.width, self._stream.height = picture.width, picture.height
+            self._codec.width, self._codec.height = picture.width, picture.height
             if shape := self._video.pixel_shape:
                 turned = round(frame.decoded.rotation / 90) % 2
-                self._stream.codec_context.sample_aspect_ratio = 1 / shape if turned else shape
+                self._codec.sample_aspect_ratio = 1 / shape if turned else shape
         picture.pts = self._last = max(self._last + 1, round(frame.seconds / _TICK))
         picture.time_base, self._end = _TICK, frame.seconds + frame.duration
         self._durations[self._last] = round(frame.duration / _TICK)
