@@ -148,7 +148,18 @@ def test_a_run_goes_on_only_as_it_began_but_anywhere(blocks, monkeypatch, tmp_pa
     assert run.is_finished
 
 
+# Gloo's threads abort a process that ends before them, now and then. This fails every time.
+THEN_NO_THREADS = """
+import pathlib, sys
+from onelook.cli.main import main
+main(sys.argv[1:])
+names = [file.read_text() for file in pathlib.Path("/proc/self/task").glob("*/comm")]
+assert not any("gloo" in name for name in names), names
+"""
+
+
 def test_two_processes_train_as_one_and_score_as_one(blocks):
+    Path("train.py").write_text(THEN_NO_THREADS)
     flags = [
         *TINY_FLAGS[:-1],
         "128",
@@ -173,7 +184,7 @@ def test_two_processes_train_as_one_and_score_as_one(blocks):
         str(free_port()),
     ]
     done = subprocess.run(
-        [*launch, "-m", "onelook", "train", blocks, *flags],
+        [*launch, "train.py", "train", blocks, *flags],
         capture_output=True,
         encoding="utf-8",
         timeout=300,

@@ -32,25 +32,37 @@ def train(
 ) -> Run:
     config = Config.of(options)
     with joined() as team:
-        stopped = _stopped(config, name) if team.leads and config.run.resume else None
-        with _held(stopped):
-            saved = team.share(stopped.config.read_bytes() if stopped else b"")
-            if saved:
-                config = config.resuming(parse_config(saved.decode(), "config.yaml"))
-            if team.agree([bool(stopped and stopped.is_finished)])[0]:
-                log.info("That run has already finished.")
-                return stopped or Run(Path())
-            if team.leads and not stopped:
-                fresh_folder(config.run.out, name)  # refuse a used folder before the slow parts
-            job = Job(load(config), config, started, team, _earlier(stopped, team))
-            if not team.leads:
-                job.follow()
-                return Run(Path(os.fsdecode(team.share(b""))))
-            run = stopped or Run.create(fresh_folder(config.run.out, name), config.text())
-            with _held(None if stopped else run), listener() as listen:
-                _lead(job, run, listen)
-            team.share(os.fsencode(run.folder))
-            return run
+        return _take_part(team, load, name, config, started, listener)
+
+
+def _take_part(
+    team: Team,
+    load: Callable[[Config], Dataset],
+    name: str,
+    config: Config,
+    started: float,
+    listener: Callable[[], AbstractContextManager[Callable[[Event], None]]],
+) -> Run:
+    """A function of its own, so that the job has let go of the team before that parts."""
+    stopped = _stopped(config, name) if team.leads and config.run.resume else None
+    with _held(stopped):
+        saved = team.share(stopped.config.read_bytes() if stopped else b"")
+        if saved:
+            config = config.resuming(parse_config(saved.decode(), "config.yaml"))
+        if team.agree([bool(stopped and stopped.is_finished)])[0]:
+            log.info("That run has already finished.")
+            return stopped or Run(Path())
+        if team.leads and not stopped:
+            fresh_folder(config.run.out, name)  # refuse a used folder before the slow parts
+        job = Job(load(config), config, started, team, _earlier(stopped, team))
+        if not team.leads:
+            job.follow()
+            return Run(Path(os.fsdecode(team.share(b""))))
+        run = stopped or Run.create(fresh_folder(config.run.out, name), config.text())
+        with _held(None if stopped else run), listener() as listen:
+            _lead(job, run, listen)
+        team.share(os.fsencode(run.folder))
+        return run
 
 
 def _lead(job: Job, run: Run, listen: Callable[[Event], None]) -> None:

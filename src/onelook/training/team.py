@@ -1,5 +1,6 @@
 """The processes of one run under torchrun. Without it, a team of one."""
 
+import gc
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 import torch
+import torch.distributed.nn  # imported once a group is made, it would hold that group for good
 from torch import distributed, nn
 
 _PATIENCE = timedelta(hours=2)  # the others wait while the first validates and exports
@@ -43,7 +45,7 @@ class Team:
         """The network, with its gradients averaged over the team."""
         if self.size == 1:
             return network
-        return nn.parallel.DistributedDataParallel(network, broadcast_buffers=False)
+        return nn.parallel.DistributedDataParallel(network)
 
 
 @contextmanager
@@ -60,4 +62,6 @@ def joined() -> Iterator[Team]:
     try:
         yield Team(distributed.get_rank(), distributed.get_world_size())
     finally:
+        # A group that is still held keeps its threads, and they can abort Python as it exits.
+        gc.collect()
         distributed.destroy_process_group()
