@@ -49,15 +49,17 @@ def exported(given, scratch):
     return exports, shape
 
 
-def file_to_boxes(given, exports, folders, scratch):
+def file_to_boxes(given, exports, int8, folders, scratch):
     def timed(command):
         figures = lines_of(run(*command, *folders, **peers.offline(scratch)))
         return {(place, kind): figures[place][kind] for place, kind in COLUMNS}
 
     trials = {name: timed(command) for name, command in exports.items()}
     quickest = {column: min(trials, key=lambda name: trials[name][column]) for column in COLUMNS}
-    script = (sys.executable, peers.SCRIPTS / "onelook_predict.py", given.ours)
-    ours = {"onelook": (*script, "auto"), "onelook, bf16 off": (*script, "float32")}
+    script = (sys.executable, peers.SCRIPTS / "onelook_predict.py")
+    ours = {"onelook": (*script, given.ours, "auto"), "onelook, int8": (*script, int8, "auto")}
+    if onelook.Detector.load(given.ours).runtime.precision == "bf16":
+        ours["onelook, bf16 off"] = (*script, given.ours, "float32")
     sides = {name: exports[name] for name in quickest.values()} | ours
     rounds = [{name: timed(c) for name, c in sides.items()} for _ in range(given.rounds)]
 
@@ -103,15 +105,21 @@ def main():
     peers.add_option(parser)
     given = parser.parse_args()
     samples = contests.scored_pictures(given.data, given.name)
-    own = contests.ap(samples, contests.rows_of(onelook.Detector.load(given.ours), samples))
     peer = contests.ap(samples, json.loads((given.theirs / "scored/predictions.json").read_text()))
-    print(f"AP: onelook {own:.3f}, Ultralytics {peer:.3f} before its export")
     with tempfile.TemporaryDirectory() as temporary:
         scratch, files = Path(temporary), [sample.file for sample in samples]
+        int8, data = scratch / "int8.onnx", given.data / given.name
+        flags = ("--to", "onnx", "--int8", "--max-ap-loss", 1, "--data", data, "--out", int8)
+        run(*ONELOOK, "export", "-m", given.ours, *flags)
+        own, small = (
+            contests.ap(samples, contests.rows_of(onelook.Detector.load(model), samples))
+            for model in (given.ours, int8)
+        )
+        print(f"AP: onelook {own:.3f}, in int8 {small:.3f}; Ultralytics, unexported, {peer:.3f}")
         folders = [photos.folder_of(files, kind, scratch) for kind in photos.SIZES]
         exports, shape = exported(given, scratch)
         if given.only != "process":
-            file_to_boxes(given, exports, folders, scratch)
+            file_to_boxes(given, exports, int8, folders, scratch)
         if given.only != "boxes":
             fresh_process(given, exports["ONNX"][3], shape, folders[0] / "0.jpg", scratch)
 
