@@ -89,9 +89,8 @@ def label(page, dataset):
 
 def drop_a_picture(page, url):
     page.goto(url)
-    with page.expect_response("**/detect*") as answer:
-        page.set_input_files("input[type=file]", "photo.jpg")
-    assert answer.value.json()["detections"]
+    page.set_input_files("#file", "photo.jpg")
+    page.wait_for_selector("#rows tr")  # an object that it found
 
 
 def follow_the_manual(program, page):
@@ -135,7 +134,7 @@ def main():
         os.environ.update(HF_HOME=f"{scratch}/hub", ONELOOK_CACHE=f"{scratch}/cache")
         run("git", "clone", "-q", checkout, "clone")
         page = playwright.chromium.launch(executable_path=given.chromium).new_page(locale="en-US")
-        address = Path("clone").absolute().as_uri()
+        address = Path("clone").absolute().as_uri().replace("///", "//localhost/")  # for old pips
         follow_the_manual(installed("whole", f"onelook[train] @ git+{address}"), page)
         try_the_base_install(page)
     print("All went as the manual says.")

@@ -71,6 +71,12 @@ def test_a_description_that_belies_its_graph_is_refused(run):
         Detector.load(renamed(run, classes=("one",)))(texture(0))
 
 
+@pytest.mark.parametrize("iou", [True, 2, "0.5"])
+def test_a_description_with_an_impossible_iou_is_refused(run, iou):
+    with pytest.raises(OnelookError, match="description is damaged"):
+        Detector.load(renamed(run, nms_iou=iou))
+
+
 def test_a_model_s_name_stays_in_the_folder_of_its_export(run):
     (path,) = onelook.export(renamed(run, architecture="../..\\x\0"), "onnx", "deep/out")
     assert list(Path("deep").rglob("*.onnx")) == [path] and path.parent == Path("deep/out")

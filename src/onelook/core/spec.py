@@ -104,7 +104,9 @@ class ModelSpec:
             "a name is not text": not all(isinstance(text, str) for text in texts),
             "it has no list of classes": not (self.classes and isinstance(self.classes, tuple)),
             "the classes form no tree": not is_tree(self.parents, len(self.classes)),
-            "a score or an IoU is not from 0 to 1": not all(0 <= x <= 1 for x in shares),
+            "a score or an IoU is not from 0 to 1": not all(
+                0 <= x <= 1 and not isinstance(x, bool) for x in shares
+            ),
             "impossible nms_distance": self.nms_distance is not None
             and not abs(self.nms_distance) < 2**31,
             "impossible batch": self.batch is not None and not _among(self.batch, batches),
