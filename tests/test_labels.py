@@ -243,6 +243,13 @@ def test_coco_categories_are_matched_by_name(load):
     }
 
 
+def test_coco_ids_may_be_floats(load):
+    content = coco_json({"a.jpg": [(3, (10, 20, 40, 40))]}, {3.0: "cat"})
+    content["annotations"][0]["image_id"] *= 1.0
+    dataset = load({"x.json": content})
+    assert boxes_of(dataset) == {"a.jpg": [("cat", BOX)]} and dataset.class_ids == {"cat": 3}
+
+
 def test_coco_boxes_without_a_picture_or_category_are_counted(load):
     content = coco_json(
         {"a.jpg": [(1, (1, 1, 9, 9)), (5, (1, 1, 9, 9))], "gone.jpg": [(1, (1, 1, 9, 9))]}, {1: "a"}

@@ -18,30 +18,35 @@ def read(document: Document) -> Labels | None:
     if not isinstance(content, dict) or not {"images", "annotations", "categories"} <= set(content):
         return None
     categories = sorted(content["categories"], key=lambda category: int(category["id"]))
-    names = {str(category["id"]): str(category["name"]).strip() for category in categories}
+    names = {str(_id(category["id"])): str(category["name"]).strip() for category in categories}
     # Roboflow adds a category 0, the parent of the others, which no box uses.
     parents = {category.get("supercategory") for category in categories}
-    used = {str(item.get("category_id")) for item in content["annotations"]}
+    used = {str(_id(item.get("category_id"))) for item in content["annotations"]}
     if "0" not in used and (names.get("0") in parents or "background" in names.get("0", "")):
         names.pop("0", None)
     ids = {name: int(id_) for id_, name in names.items()}
     return Labels(_records(content, names), list(ids), ids, index=True)
 
 
+def _id(value: Any) -> Any:
+    """Ids that have been through pandas are often floats."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def _records(content: dict[str, Any], names: dict[str, str]) -> Iterator[Record]:
     by_image = defaultdict(list)
     for item in content["annotations"]:
-        by_image[str(item.get("image_id"))].append(item)
+        by_image[str(_id(item.get("image_id")))].append(item)
     for image in content["images"]:
-        rows = [_row(item, names) for item in by_image.pop(str(image["id"]), ())]
+        rows = [_row(item, names) for item in by_image.pop(str(_id(image["id"])), ())]
         size = declared_size(image.get("width"), image.get("height"))
-        yield Record(str(image["file_name"]), rows, size, id=image["id"])
+        yield Record(str(image["file_name"]), rows, size, id=_id(image["id"]))
     for image_id, items in by_image.items():
         yield Record(f"image id {image_id}", [_row(item, names) for item in items])
 
 
 def _row(item: dict[str, Any], names: dict[str, str]) -> Row | BadRow:
-    name = names.get(str(item.get("category_id")))
+    name = names.get(str(_id(item.get("category_id"))))
     if name is None:
         detail = f"annotation {item.get('id')}: no category has the id {item.get('category_id')}"
         return BadRow("unknown-class", detail)
