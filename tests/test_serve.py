@@ -120,6 +120,13 @@ def test_the_pages_show_detections_and_the_api_without_leaving_the_server(client
     assert all(address.startswith(url) for address in asked) and not errors
 
 
+def test_an_answer_does_not_wait_for_an_acknowledgement():
+    with hosting.listen("127.0.0.1", 0) as listener:
+        address = listener.getsockname()
+        with socket.create_connection(address), listener.accept()[0] as connection:
+            assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
 def test_another_address_needs_a_token_and_a_token_is_checked(run):
     with pytest.raises(OnelookError, match="needs a token"):
         hosting.listen("0.0.0.0", 0)
