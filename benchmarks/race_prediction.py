@@ -115,9 +115,11 @@ def main():
             contests.ap(samples, contests.rows_of(onelook.Detector.load(model), samples))
             for model in (given.ours, int8)
         )
-        print(f"AP: onelook {own:.3f}, in int8 {small:.3f}; Ultralytics, unexported, {peer:.3f}")
         folders = [photos.folder_of(files, kind, scratch) for kind in photos.SIZES]
         exports, shape = exported(given, scratch)
+        detect = ["detect" if word == "time" else word for word in exports["OpenVINO int8"]]
+        theirs = contests.ap(samples, lines_of(run(*detect, *files, **peers.offline(scratch))))
+        print(f"AP, and in int8: onelook {own:.3f}, {small:.3f}; peer {peer:.3f}, {theirs:.3f}")
         if given.only != "process":
             file_to_boxes(given, exports, int8, folders, scratch)
         if given.only != "boxes":

@@ -58,7 +58,7 @@ SINGLE = [
 
 
 def row(name, usual, large, unit="s"):
-    print(f"| {name} | {usual:.3g} {unit} | {large:.3g} {unit} | {large / usual:.1f} |", flush=True)
+    print(f"| {name} | {usual:.4g} {unit} | {large:.4g} {unit} | {large / usual:.1f} |", flush=True)
 
 
 def seconds(work, turns=1):

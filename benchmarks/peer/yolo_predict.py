@@ -2,6 +2,7 @@
 
 python yolo_predict.py export WEIGHTS SETTINGS_AS_JSON
 python yolo_predict.py time EXPORTED SETTINGS_AS_JSON FOLDER...
+python yolo_predict.py detect EXPORTED SETTINGS_AS_JSON PICTURE...
 """
 
 import json
@@ -12,7 +13,7 @@ from stopwatch import report
 from ultralytics import YOLO, settings
 
 settings.update(sync=False)
-job, file, options, *folders = sys.argv[1:]
+job, file, options, *sources = sys.argv[1:]
 model, options = YOLO(file, task="detect"), json.loads(options)
 fixed = {"imgsz": options["imgsz"], "batch": options.get("batch", 1), "verbose": False}
 
@@ -31,5 +32,10 @@ def many(files):
 
 if job == "export":
     print(Path(model.export(**options)).absolute())
-for folder in folders:
-    report(folder, one, many)
+for source in sources:
+    if job == "time":
+        report(source, one, many)
+        continue
+    for x1, y1, x2, y2, score, label in model(source, conf=0.001, **fixed)[0].boxes.data.tolist():
+        row = {"image_id": Path(source).stem, "category_id": int(label) + 1, "score": score}
+        print(json.dumps(row | {"bbox": [x1, y1, x2 - x1, y2 - y1]}))
